@@ -1,0 +1,103 @@
+"""Renders batches of prompts with a diffusers SD1.5 or SDXL pipeline, for the commands."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from PIL import Image
+
+from ..core.conditioning import stack_prompts
+from ..core.errors import InputError, ModelError
+from ..core.protocols import Runtime
+from ..core.render_settings import RenderSettings
+
+_PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
+
+
+class DiffusersRenderer:
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        """`name` is a hub id or a folder in the diffusers layout."""
+        try:
+            from diffusers import DiffusionPipeline
+        except ImportError as error:
+            raise ModelError(
+                f"Rendering needs diffusers, which cannot be imported ({error}). "
+                'Run pip install ".[render]" in the Prompt Atelier folder.'
+            ) from error
+
+        dtype = torch.float32 if runtime.device.type == "cpu" else torch.float16
+        try:
+            kind = DiffusionPipeline.load_config(name)["_class_name"]
+            if kind not in _PIPELINES:
+                raise ValueError(f"it is a {kind}")
+            self.pipeline = DiffusionPipeline.from_pretrained(name, torch_dtype=dtype)
+        except (OSError, ValueError) as error:
+            raise ModelError(
+                f"The diffusion model {name} cannot be loaded: {error}\n"
+                "Give the hub id or the folder of an SD1.5 or SDXL model in the diffusers layout."
+            ) from error
+        self.pipeline.to(runtime.device).set_progress_bar_config(disable=True)
+        self.pipeline.vae.enable_slicing()
+        self._runtime = runtime
+        self._is_xl = kind == "StableDiffusionXLPipeline"
+
+    @torch.no_grad()
+    def render(
+        self, prompts: Sequence[str], seeds: Sequence[int], settings: RenderSettings
+    ) -> list[Image.Image]:
+        """One image for each prompt, sampled together."""
+        if settings.width % 8 or settings.height % 8:
+            raise InputError(
+                f"The size {settings.width} x {settings.height} cannot be rendered. "
+                "Give a width and a height that are multiples of 8."
+            )
+        count = len(prompts)
+        tokens, pooled = zip(*map(self._encode, [*prompts, settings.negative]), strict=True)
+        batch = stack_prompts(tokens)
+        text = {
+            "prompt_embeds": batch[:-1],
+            "negative_prompt_embeds": batch[-1:].repeat(count, 1, 1),
+        }
+        if self._is_xl:
+            text["pooled_prompt_embeds"] = torch.cat(pooled[:-1])
+            text["negative_pooled_prompt_embeds"] = pooled[-1].repeat(count, 1)
+
+        def on_step(pipeline: Any, step: int, timestep: Any, tensors: Any) -> Any:
+            self._runtime.progress("Painting panels", step + 1, pipeline.num_timesteps)
+            return tensors
+
+        output = self.pipeline(
+            **text,
+            width=settings.width or None,
+            height=settings.height or None,
+            num_inference_steps=settings.steps,
+            guidance_scale=settings.cfg,
+            generator=[torch.Generator().manual_seed(seed) for seed in seeds],
+            callback_on_step_end=on_step,
+        )
+        return output.images
+
+    def _encode(self, prompt: str) -> tuple[torch.Tensor, torch.Tensor]:
+        """diffusers cuts a prompt at 77 tokens. This encodes all of it, in runs of that length."""
+        pipeline = self.pipeline
+        encoders = [(pipeline.tokenizer, pipeline.text_encoder)]
+        if self._is_xl:
+            encoders.append((pipeline.tokenizer_2, pipeline.text_encoder_2))
+        states = []
+        for tokenizer, encoder in encoders:
+            runs = _token_runs(tokenizer, prompt, encoder.config.max_position_embeddings)
+            output = encoder(runs.to(encoder.device), output_hidden_states=True)
+            hidden = output.hidden_states[-2] if self._is_xl else output.last_hidden_state
+            states.append(hidden.flatten(0, 1)[None])
+        return torch.cat(states, dim=-1), output[0][:1]
+
+
+def _token_runs(tokenizer: Any, prompt: str, length: int) -> torch.Tensor:
+    ids = tokenizer(
+        prompt, add_special_tokens=False, split_special_tokens=True, verbose=False
+    ).input_ids
+    runs = [
+        [tokenizer.bos_token_id, *ids[start : start + length - 2], tokenizer.eos_token_id]
+        for start in range(0, len(ids) or 1, length - 2)
+    ]
+    return torch.tensor([run + [tokenizer.pad_token_id] * (length - len(run)) for run in runs])

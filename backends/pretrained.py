@@ -1,0 +1,111 @@
+"""Loads a transformers model from the model folders, under the runtime's memory manager."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..core.errors import ModelError
+from ..core.protocols import Runtime
+
+_BATCH_TOKENS = 4096
+
+
+@dataclass(frozen=True, repr=False)
+class Pretrained:
+    model: Any
+    tokenizer: Any
+    runtime: Runtime
+    to_device: Callable[[], None]
+
+    def batches(
+        self, texts: Sequence[str], max_tokens: int
+    ) -> Iterator[tuple[list[int], dict[str, torch.Tensor], list[bool]]]:
+        """Tokenised texts of similar length: their indices, model inputs, and which were cut."""
+        self.to_device()
+        # A text that spells out a special token must not act as one.
+        options = {"split_special_tokens": True, "verbose": False}
+        lengths = [len(ids) for ids in self.tokenizer(list(texts), **options).input_ids]
+        waiting = sorted(range(len(texts)), key=lengths.__getitem__, reverse=True)
+        while waiting:
+            self.runtime.check_cancel()
+            longest = min(lengths[waiting[0]], max_tokens)
+            indices = [
+                i for i in waiting[: _BATCH_TOKENS // longest or 1] if 2 * lengths[i] >= longest
+            ]
+            waiting = waiting[len(indices) :]
+            inputs = self.tokenizer(
+                [texts[i] for i in indices],
+                padding=True,
+                truncation=True,
+                max_length=max_tokens,
+                return_tensors="pt",
+                **options,
+            )
+            cut = [lengths[i] > max_tokens for i in indices]
+            yield indices, dict(inputs.to(self.runtime.device)), cut
+
+    @property
+    def max_tokens(self) -> int:
+        positions = getattr(self.model.config, "max_position_embeddings", 512)
+        return min(self.tokenizer.model_max_length, positions)
+
+
+def load_pretrained(
+    model_class: Any,
+    folder: Path,
+    job: str,
+    runtime: Runtime,
+    architecture: str = "",
+    **options: Any,
+) -> Pretrained:
+    """Load the model in `folder`, which must have been saved as a class named `*architecture`.
+
+    `job` completes "cannot serve as ...", and names the setting that chose the model.
+    """
+    from transformers import AutoConfig, AutoTokenizer
+
+    with explained(folder, job):
+        saved_as = AutoConfig.from_pretrained(folder, trust_remote_code=False).architectures
+        if saved_as and not saved_as[0].endswith(architecture):
+            raise ValueError(f"it is a {saved_as[0]}, not a model {architecture}")
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        model, loading = model_class.from_pretrained(
+            folder,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **{"dtype": torch.float32, **options},
+        )
+        # transformers fills missing weights at random, which would give noise for results.
+        if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"it has no weights for {missing[0]}")
+    model.eval().requires_grad_(False)
+    return Pretrained(model, tokenizer, runtime, runtime.manage(model))
+
+
+@contextmanager
+def explained(folder: Path, job: str) -> Iterator[None]:
+    """Name the model and the remedy, whichever of its many errors a model library raises."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise ModelError(
+            f"The model in {folder} cannot serve as {job}: {cause}. Choose another model there, "
+            "or delete the folder if its files are damaged, so that it is downloaded again."
+        ) from error
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Half precision where the hardware computes in it, else float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    if device.type == "cpu":
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.float16

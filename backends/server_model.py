@@ -1,0 +1,69 @@
+"""A language model on an OpenAI-compatible server: concurrent requests that Cancel can end."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import contextmanager
+from functools import partial
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from ..core.errors import ServerError
+from ..core.protocols import Chat, Reply, Request, Runtime
+from .endpoints import Endpoint
+from .server_connection import Connection, Dialect
+
+_CANCEL_POLL_SECONDS = 0.05
+
+
+class ServerModel:
+    def __init__(
+        self,
+        endpoint_name: str,
+        endpoint: Endpoint,
+        model: str,
+        runtime: Runtime,
+        keep_loaded: bool,
+    ) -> None:
+        endpoint.key()  # A missing key is reported by the loader, before any other work.
+        self.name = f"{endpoint_name}:{model}"
+        self.answered: dict[Request, str] = {}
+        self._endpoint = endpoint
+        self._model = model
+        self._runtime = runtime
+        self._unload = endpoint.ollama and not keep_loaded
+        self._dialect = Dialect()
+
+    @contextmanager
+    def session(self) -> Iterator[Chat]:
+        # ComfyUI calls nodes inside its own event loop, so ours runs in another thread.
+        with start_blocking_portal() as portal:
+            connection = Connection(self.name, self._endpoint, self._model, self._dialect)
+            try:
+                yield partial(self._chat, portal, connection)
+            finally:
+                try:
+                    if self._unload and connection.used:
+                        portal.call(connection.unload)
+                except ServerError as error:
+                    logging.warning("%s may still hold its memory: %s", self.name, error)
+                finally:
+                    portal.call(connection.close)
+
+    def _chat(
+        self, portal: BlockingPortal, connection: Connection, requests: Sequence[Request]
+    ) -> Iterator[tuple[int, Reply]]:
+        running = {
+            portal.start_task_soon(connection.complete, request): index
+            for index, request in enumerate(requests)
+        }
+        try:
+            while running:
+                self._runtime.check_cancel()
+                done, _ = wait(running, _CANCEL_POLL_SECONDS, FIRST_COMPLETED)
+                # Replies that are paid for go out before a failure does.
+                for future in sorted(done, key=lambda future: future.exception() is not None):
+                    yield running.pop(future), future.result()
+        finally:
+            for future in running:
+                future.cancel()

@@ -1,0 +1,48 @@
+"""The runtime for commands and Python programs, which have no ComfyUI around them."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from platformdirs import user_cache_path
+from tqdm import tqdm
+
+FOLDERS_VARIABLE = "PROMPT_ATELIER_MODELS"
+
+
+class StandaloneRuntime:
+    """Models stay on the device, progress goes to a terminal, and Ctrl+C is Cancel."""
+
+    def __init__(self, model_folders: Sequence[Path] = (), device: str | None = None) -> None:
+        named = filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))
+        default = user_cache_path("prompt-atelier", appauthor=False) / "models"
+        self.model_folders = [*model_folders, *map(Path, named)] or [default]
+        self.device = torch.device(device) if device else _best_device()
+        self._bar: tqdm[None] | None = None
+
+    def manage(self, model: torch.nn.Module) -> Callable[[], None]:
+        def to_device() -> None:
+            if next(model.parameters()).device.type != self.device.type:
+                model.to(self.device)
+
+        return to_device
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        if self._bar is None:
+            self._bar = tqdm(
+                desc=task, total=total, unit_scale=total > 10**5, leave=False, disable=None
+            )
+        self._bar.update(done - self._bar.n)
+        if done >= total:
+            self._bar.close()
+            self._bar = None
+
+    def check_cancel(self) -> None:
+        """Nothing to do: Python raises KeyboardInterrupt by itself."""
+
+
+def _best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

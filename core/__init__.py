@@ -1,0 +1,1 @@
+"""Protocols, errors, limits and validated language-model replies."""

@@ -1,0 +1,18 @@
+"""Sizes past which input is refused. They stand well above real use."""
+
+from .errors import InputError
+
+POEM_CHARACTERS = 50_000
+POEM_LINES = 2_000
+PANELS = 200
+CAST_CHARACTERS = 20_000
+PROMPT_CHARACTERS = 4_000
+TITLE_CHARACTERS = 500
+STORYBOARD_CHARACTERS = 400_000
+PAGE_PIXELS = 120_000_000
+
+
+def check_limit(size: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse `size` past `limit`. `what` is plural, as in "lines in the poem"."""
+    if size > limit:
+        raise InputError(f"There are {size:,} {what}; the limit is {limit:,}. {remedy}")

@@ -1,0 +1,11 @@
+"""Seeds for the separate random draws of one run."""
+
+import hashlib
+
+MAX_SEED = 2**64 - 1
+
+
+def derive_seed(*parts: int | str) -> int:
+    """A seed that depends on every part. It has 31 bits, which every server accepts."""
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=4).digest()
+    return int.from_bytes(digest, "big") >> 1
