@@ -1,0 +1,1 @@
+"""Measures of how well a result fits what was asked."""

@@ -1,0 +1,1 @@
+"""The papers' algorithms, as functions over injected models."""

@@ -1,0 +1,1 @@
+"""PoemTale Diffusion: cut a poem into segments and describe a picture for each."""
