@@ -1,0 +1,1 @@
+"""Consistent self-attention, with adapters for ComfyUI and diffusers."""

@@ -1,0 +1,1 @@
+"""Pages and other pictures drawn for people to look at."""
