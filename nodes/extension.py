@@ -1,0 +1,25 @@
+"""The list of nodes that ComfyUI loads."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .attention import ConsistentSelfAttentionPatch
+from .encode import AtelierEncodePanels
+from .loaders import AtelierEmbedder, AtelierLanguageModel, AtelierLineTagger
+from .poemtale import EPESegment, MSPRRefine
+from .runtime import register_model_folder
+from .storyboard import AtelierStoryboard
+
+
+class PromptAtelier(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        register_model_folder()
+        return [
+            AtelierLanguageModel,
+            AtelierEmbedder,
+            AtelierLineTagger,
+            EPESegment,
+            MSPRRefine,
+            ConsistentSelfAttentionPatch,
+            AtelierEncodePanels,
+            AtelierStoryboard,
+        ]

@@ -1,0 +1,20 @@
+"""Between ComfyUI's IMAGE tensors and Pillow images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+
+
+def to_pillow(batches: Sequence[torch.Tensor]) -> list[Image.Image]:
+    """Each batch is [images, height, width, channels] in 0..1. Batches may differ in size."""
+    return [
+        Image.fromarray((image * 255).round().clamp(0, 255).byte().squeeze(-1).cpu().numpy())
+        for batch in batches
+        for image in batch
+    ]
+
+
+def to_batch(image: Image.Image) -> torch.Tensor:
+    return torch.from_numpy(np.array(image))[None].float().div_(255)

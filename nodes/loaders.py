@@ -1,0 +1,124 @@
+"""Nodes that load the models which the other nodes use."""
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..backends.embedder import TransformersEmbedder
+from ..backends.endpoints import BUILT_IN, LOCAL, find_endpoint, load_endpoints
+from ..backends.language_model import load_language_model
+from ..backends.tagger import TransformersTagger
+from ..core.errors import ServerError
+from ..core.presets import DEFAULT, SMALL
+from .runtime import ComfyRuntime
+from .sockets import CATEGORY, EmbedderSocket, LanguageModelSocket, TaggerSocket, card, text_input
+
+_CATEGORY = f"{CATEGORY}/loaders"
+
+
+def _model_input(name: str, purpose: str, job: str) -> Any:
+    tooltip = (
+        f"{purpose} A Hugging Face id, downloaded on first use, or a folder in models/atelier. "
+        f"For any CPU: {getattr(SMALL, job)}"
+    )
+    return text_input(name, tooltip, default=getattr(DEFAULT, job))
+
+
+def _loaded(model: Any) -> io.NodeOutput:
+    return io.NodeOutput(model, ui={"atelier_cards": [card("Ready")]})
+
+
+def _endpoint_names() -> list[str]:
+    try:
+        return [LOCAL, *load_endpoints()]
+    except ServerError:
+        # A faulty file must not hide the node. `validate_inputs` reports it on the next run.
+        return [LOCAL, *BUILT_IN]
+
+
+class AtelierLanguageModel(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AtelierLanguageModel",
+            display_name="Load Language Model",
+            category=_CATEGORY,
+            description="The model that writes prompts: run on this computer, or on a server.",
+            inputs=[
+                io.Combo.Input(
+                    "endpoint",
+                    options=_endpoint_names(),
+                    default=LOCAL,
+                    tooltip="Where the model runs. local needs no key and no other program.",
+                ),
+                _model_input(
+                    "model", "On a server, the server's name for it. Otherwise:", "language_model"
+                ),
+                io.Boolean.Input(
+                    "keep_loaded",
+                    default=False,
+                    tooltip="Ollama only: leave the model in video memory after each node. "
+                    "Off frees that memory for painting.",
+                ),
+            ],
+            outputs=[
+                LanguageModelSocket.Output(
+                    display_name="language_model", tooltip="For any node that writes text."
+                )
+            ],
+        )
+
+    @classmethod
+    def validate_inputs(cls, endpoint: str | None = None) -> bool | str:
+        try:
+            if endpoint not in (LOCAL, None):
+                find_endpoint(str(endpoint))
+        except ServerError as error:
+            return str(error)
+        return True
+
+    @classmethod
+    def fingerprint_inputs(cls, endpoint: str | None = None, **others: Any) -> str:
+        """An edit to the endpoint in its file takes effect on the next run."""
+        return "" if endpoint in (LOCAL, None) else repr(find_endpoint(str(endpoint)))
+
+    @classmethod
+    def execute(cls, endpoint: str, model: str, keep_loaded: bool) -> io.NodeOutput:
+        return _loaded(load_language_model(endpoint, model, ComfyRuntime(), keep_loaded))
+
+
+class AtelierEmbedder(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AtelierEmbedder",
+            display_name="Load Embedder",
+            category=_CATEGORY,
+            description="The model that scores how well a description fits its verse.",
+            inputs=[_model_input("model", "A CLIP model or a sentence encoder.", "text_embedder")],
+            outputs=[EmbedderSocket.Output(display_name="embedder", tooltip="For scoring text.")],
+        )
+
+    @classmethod
+    def execute(cls, model: str) -> io.NodeOutput:
+        return _loaded(TransformersEmbedder(model, ComfyRuntime()))
+
+
+class AtelierLineTagger(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AtelierLineTagger",
+            display_name="Load Line Tagger",
+            category=_CATEGORY,
+            description="The two models that read each line's mood and the names in it.",
+            inputs=[
+                _model_input("emotion_model", "Reads the mood of a line.", "emotion_model"),
+                _model_input("entity_model", "Finds people and places.", "entity_model"),
+            ],
+            outputs=[TaggerSocket.Output(display_name="tagger", tooltip="For Segment Poem.")],
+        )
+
+    @classmethod
+    def execute(cls, emotion_model: str, entity_model: str) -> io.NodeOutput:
+        return _loaded(TransformersTagger(emotion_model, entity_model, ComfyRuntime()))

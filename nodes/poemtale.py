@@ -1,0 +1,134 @@
+"""The nodes that turn a poem into one prompt for each panel."""
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..core.protocols import Embedder, LanguageModel, LineTagger
+from ..methods.poemtale.refine import Panel, Story, refine_prompts
+from ..methods.poemtale.segment import Segment, segment_poem
+from ..methods.poemtale.settings import RefineSettings, SegmentSettings
+from . import sockets
+from .runtime import ComfyRuntime
+from .sockets import card, only, text_input, text_output
+
+_CATEGORY = f"{sockets.CATEGORY}/PoemTale"
+
+
+class EPESegment(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="EPESegment",
+            display_name="Segment Poem (EPE)",
+            category=_CATEGORY,
+            description="Cuts a poem into panels where its stanzas, sentences and mood turn.",
+            is_output_node=True,
+            inputs=[
+                sockets.TaggerSocket.Input("tagger", tooltip="From Load Line Tagger."),
+                text_input(
+                    "poem",
+                    "Blank lines separate stanzas. A title on the first line is recognised.",
+                    multiline=True,
+                    placeholder="Paste a poem",
+                ),
+                *sockets.widgets(SegmentSettings),
+            ],
+            outputs=[
+                text_output("segments", "The verses of each panel.", is_list=True),
+                text_output("emotions", "The mood of each panel.", is_list=True),
+                text_output("title", "The poem's title, if it has one."),
+                sockets.report_output(),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, tagger: LineTagger, poem: str, **settings: Any) -> io.NodeOutput:
+        found = segment_poem(poem, tagger, SegmentSettings(**settings))
+        cards = [card("Title", found.title)] if found.title else []
+        return sockets.result(
+            [segment.text for segment in found.segments],
+            [segment.emotion for segment in found.segments],
+            found.title,
+            report=found.report(),
+            cards=cards + [_segment_card(*item) for item in enumerate(found.segments, 1)],
+        )
+
+
+class MSPRRefine(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="MSPRRefine",
+            display_name="Refine Prompts (MSPR)",
+            category=_CATEGORY,
+            description="Writes a cast once, then describes each panel and improves it in rounds.",
+            is_input_list=True,
+            is_output_node=True,
+            inputs=[
+                sockets.LanguageModelSocket.Input(
+                    "language_model", tooltip="Writes the cast and the descriptions."
+                ),
+                sockets.EmbedderSocket.Input("embedder", tooltip="Scores each description."),
+                text_input("segments", "The verses of each panel.", force_input=True),
+                text_input(
+                    "cast",
+                    "Leave empty to have it written, then press Edit to change it. One to a line: "
+                    "'Style: pale watercolour' or 'the keeper (panels 1, 3-4): a yellow coat'.",
+                    multiline=True,
+                    default="",
+                    placeholder="Cast and style: leave empty to have them written",
+                ),
+                sockets.seed_input("Another seed gives other descriptions."),
+                *sockets.widgets(RefineSettings),
+                text_input("emotions", "The mood of each panel.", force_input=True, optional=True),
+            ],
+            outputs=[
+                text_output("prompts", "Style, cast and scene for each panel.", is_list=True),
+                text_output("cast_used", "The cast and style that were used."),
+                sockets.report_output(),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        language_model: list[LanguageModel],
+        embedder: list[Embedder],
+        segments: list[str],
+        cast: list[str],
+        seed: list[int],
+        emotions: list[str] | None = None,
+        **settings: list[Any],
+    ) -> io.NodeOutput:
+        refined = refine_prompts(
+            Story(segments, emotions or (), only("cast", cast)),
+            only("language_model", language_model),
+            only("embedder", embedder),
+            RefineSettings(**sockets.only_each(settings)),
+            only("seed", seed),
+            ComfyRuntime().progress,
+        )
+        cards = [card("Cast and style", refined.cast.text(), edit="cast")]
+        return sockets.result(
+            [panel.prompt for panel in refined.panels],
+            refined.cast.text(),
+            report=refined.report(),
+            cards=cards + [_panel_card(*item) for item in enumerate(refined.panels, 1)],
+        )
+
+
+def _segment_card(number: int, segment: Segment) -> dict[str, str]:
+    first, last = segment.first_line, segment.last_line
+    lines = f"line {first}" if first == last else f"lines {first}–{last}"
+    return card(f"Panel {number} · {segment.emotion}", segment.text, lines)
+
+
+def _panel_card(number: int, panel: Panel) -> dict[str, str]:
+    scores = [
+        "copy" if r.rejected else f"{r.score:.2f}" + " ★" * (place == panel.best_round)
+        for place, r in enumerate(panel.rounds, 1)
+    ]
+    cut = " (scored on its start: too long for the embedder)"
+    note = f"Rounds: {', '.join(scores)}" + cut * any(r.truncated for r in panel.rounds)
+    return card(f"Panel {number}", panel.prompt, note)

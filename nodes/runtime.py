@@ -1,0 +1,78 @@
+"""ComfyUI's model folders, memory manager, progress bar and Cancel, as a `Runtime`."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import comfy.model_management as memory
+import folder_paths
+import torch
+from comfy.model_patcher import ModelPatcher
+from comfy.utils import ProgressBar
+from comfy_execution.utils import get_executing_context
+from server import PromptServer
+
+from ..core.errors import ModelError
+
+MODEL_FOLDER = "atelier"
+_PROGRESS_STEPS = 200
+
+
+def register_model_folder() -> None:
+    """Folders from extra_model_paths.yaml are registered already, and stay ahead of this one."""
+    default = Path(folder_paths.models_dir) / MODEL_FOLDER
+    folder_paths.add_model_folder_path(MODEL_FOLDER, str(default))
+
+
+def running_node() -> str:
+    return get_executing_context().node_id
+
+
+def tell(node_id: str, text: str) -> None:
+    """Write to the log, and into the node's result area.
+
+    The host's own progress text adds a widget to the node, which shifts the node's saved values.
+    """
+    logging.info("Prompt Atelier: %s", text)
+    server = PromptServer.instance
+    server.send_sync("atelier.status", {"node": node_id, "text": text}, server.client_id)
+
+
+class _Holder(torch.nn.Module):
+    """`ModelPatcher` assigns to `device`, which a transformers model does not allow."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+
+class ComfyRuntime:
+    def __init__(self) -> None:
+        self.device: torch.device = memory.text_encoder_device()
+        self._shown: tuple[str, int] = ("", 0)
+
+    @property
+    def model_folders(self) -> list[Path]:
+        return [Path(folder) for folder in folder_paths.get_folder_paths(MODEL_FOLDER)]
+
+    def manage(self, model: torch.nn.Module) -> Callable[[], None]:
+        patcher = ModelPatcher(_Holder(model), self.device, memory.text_encoder_offload_device())
+        size, room = patcher.model_size(), memory.get_total_memory(self.device)
+        if self.device.type != "cpu" and size > room:
+            raise ModelError(
+                f"This model needs {size / 1e9:.1f} GB, and {self.device} has {room / 1e9:.1f} GB. "
+                "Choose a smaller model in the loader, or a server endpoint."
+            )
+        return lambda: memory.load_models_gpu([patcher], force_full_load=True)
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self.check_cancel()
+        shown = task, _PROGRESS_STEPS * done // total
+        if task != self._shown[0]:
+            tell(running_node(), f"{task}…")
+        if shown != self._shown:
+            ProgressBar(_PROGRESS_STEPS).update_absolute(shown[1])
+        self._shown = shown
+
+    def check_cancel(self) -> None:
+        memory.throw_exception_if_processing_interrupted()

@@ -1,0 +1,78 @@
+"""The sockets, widgets and result display that the nodes share."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from comfy_api.latest import io
+
+from ..core.errors import InputError
+from ..core.seeds import MAX_SEED
+from ..core.settings import Option, Settings
+
+T = TypeVar("T")
+
+CATEGORY = "Prompt Atelier"
+
+LanguageModelSocket = io.Custom("ATELIER_LANGUAGE_MODEL")
+EmbedderSocket = io.Custom("ATELIER_EMBEDDER")
+TaggerSocket = io.Custom("ATELIER_TAGGER")
+
+
+def widgets(settings: type[Settings]) -> list[Any]:
+    """One widget for each setting, in the order of the class. Saved workflows rely on the order."""
+    return [_widget(option) for option in settings.options()]
+
+
+def _widget(option: Option) -> Any:
+    common = {"default": option.default, "tooltip": option.help}
+    bounds = {"min": option.minimum, "max": option.maximum}
+    if option.choices:
+        return io.Combo.Input(option.name, options=option.choices, **common)
+    if option.kind == "integer":
+        return io.Int.Input(option.name, **bounds, **common)
+    if option.kind == "number":
+        step = 0.001 if 0 < option.default < 0.05 else 0.05
+        return io.Float.Input(option.name, step=step, round=0.001, **bounds, **common)
+    return io.Boolean.Input(option.name, **common)
+
+
+def seed_input(tooltip: str) -> Any:
+    return io.Int.Input(
+        "seed", default=0, min=0, max=MAX_SEED, control_after_generate=True, tooltip=tooltip
+    )
+
+
+def text_input(name: str, tooltip: str, **options: Any) -> Any:
+    """Braces in it stay text: the canvas does not expand {a|b} wildcards."""
+    return io.String.Input(name, dynamic_prompts=False, tooltip=tooltip, **options)
+
+
+def text_output(name: str, tooltip: str, is_list: bool = False) -> Any:
+    return io.String.Output(name, display_name=name, tooltip=tooltip, is_output_list=is_list)
+
+
+def report_output() -> Any:
+    return text_output("report", "What was done, as JSON.")
+
+
+def only(name: str, values: Sequence[T]) -> T:
+    """The value of an input that is not a list, on a node that receives every input as one."""
+    if len(values) != 1:
+        raise InputError(f"The input {name} takes one value but got {len(values)}. Connect one.")
+    return values[0]
+
+
+def only_each(inputs: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    return {name: only(name, values) for name, values in inputs.items()}
+
+
+def card(heading: str, text: str = "", note: str = "", edit: str = "") -> dict[str, str]:
+    """One entry of the result on a node. `edit` names the widget that `text` can be copied to."""
+    return {"heading": heading, "text": text, "note": note, "edit": edit}
+
+
+def result(*outputs: Any, report: dict[str, Any], cards: list[dict[str, str]], **ui: Any) -> Any:
+    """The outputs with the report last. The report also goes to /history, for headless clients."""
+    shown = {"atelier_cards": cards, "report": [report], **ui}
+    return io.NodeOutput(*outputs, json.dumps(report, ensure_ascii=False), ui=shown)
