@@ -1,0 +1,1 @@
+"""The `prompt-atelier` batch command."""

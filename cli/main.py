@@ -1,0 +1,33 @@
+"""The entry point. Model libraries are imported only once a subcommand runs."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from ..core.errors import AtelierError
+from . import segment, storyboard
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="prompt-atelier", description="Prompt Atelier's methods in batch, without ComfyUI."
+    )
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (segment, storyboard):
+        command.register(subcommands)
+    arguments = parser.parse_args(argv)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # On Windows, a pipe cannot otherwise hold verse.
+    for variable in ("TRANSFORMERS_VERBOSITY", "DIFFUSERS_VERBOSITY"):
+        os.environ.setdefault(variable, "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
+    try:
+        return arguments.run(arguments)
+    except (AtelierError, OSError) as error:
+        print(f"prompt-atelier: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
