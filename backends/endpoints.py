@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..core.errors import InputError
+from ..core.errors import ServerError
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,12 +33,12 @@ class Endpoint(BaseModel):
             return None
         key = os.environ.get(self.api_key_env, "").strip()
         if not key:
-            raise InputError(
+            raise ServerError(
                 f"The key for {self.base_url} is missing. Set the environment variable "
                 f"{self.api_key_env}, then start ComfyUI or the command again."
             )
         if not (key.isascii() and key.isprintable()):
-            raise InputError(
+            raise ServerError(
                 f"The environment variable {self.api_key_env} holds a line break or a character "
                 "that no key has. Set it to the key alone."
             )
@@ -71,7 +71,7 @@ def load_endpoints() -> dict[str, Endpoint]:
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise InputError(
+        raise ServerError(
             f"The endpoints file {path} cannot be read: {error}. It must be TOML, saved as UTF-8."
         ) from None
     return BUILT_IN | {name: _endpoint(name, table, path) for name, table in tables.items()}
@@ -80,7 +80,7 @@ def load_endpoints() -> dict[str, Endpoint]:
 def find_endpoint(name: str) -> Endpoint:
     endpoints = load_endpoints()
     if name not in endpoints:
-        raise InputError(
+        raise ServerError(
             f"There is no endpoint named {name!r}. Choose one of {', '.join([LOCAL, *endpoints])}, "
             f"or add it to {endpoints_file()}."
         )
@@ -89,13 +89,13 @@ def find_endpoint(name: str) -> Endpoint:
 
 def _endpoint(name: str, table: object, path: Path) -> Endpoint:
     if name == LOCAL:
-        raise InputError(f"[{LOCAL}] in {path} is the name of the built-in back end. Rename it.")
+        raise ServerError(f"[{LOCAL}] in {path} is the name of the built-in back end. Rename it.")
     try:
         return Endpoint.model_validate(table)
     except ValidationError as error:
         # The value is left out of the message: it may be a key pasted in the wrong place.
         fault = error.errors()[0]
-        raise InputError(
+        raise ServerError(
             f"[{name}] in {path} has a fault at {'.'.join(map(str, fault['loc'])) or 'its start'}: "
             f"{fault['msg']}. An endpoint needs base_url, and may name the environment variable "
             "that holds its key in api_key_env."

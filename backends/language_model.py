@@ -1,6 +1,6 @@
 """Chooses the language-model back end for an endpoint name."""
 
-from ..core.errors import InputError
+from ..core.errors import ModelError
 from ..core.protocols import LanguageModel, Runtime
 from .endpoints import LOCAL, find_endpoint
 
@@ -11,7 +11,7 @@ def load_language_model(
     """`keep_loaded` leaves an Ollama server's model in its memory after each session."""
     model = model.strip()
     if not model:
-        raise InputError(f"No language model is named. Give the model to use on {endpoint!r}.")
+        raise ModelError(f"No language model is named. Give the model to use on {endpoint!r}.")
     if endpoint == LOCAL:
         from .local_model import LocalModel
 

@@ -8,6 +8,8 @@ import torch
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
+from ..core.errors import ModelError
+
 FOLDERS_VARIABLE = "PROMPT_ATELIER_MODELS"
 
 
@@ -18,7 +20,7 @@ class StandaloneRuntime:
         named = filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))
         default = user_cache_path("prompt-atelier", appauthor=False) / "models"
         self.model_folders = [*model_folders, *map(Path, named)] or [default]
-        self.device = torch.device(device) if device else _best_device()
+        self.device = _named_device(device) if device else _best_device()
         self._bar: tqdm[None] | None = None
 
     def manage(self, model: torch.nn.Module) -> Callable[[], None]:
@@ -40,6 +42,13 @@ class StandaloneRuntime:
 
     def check_cancel(self) -> None:
         """Nothing to do: Python raises KeyboardInterrupt by itself."""
+
+
+def _named_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError):  # A build without CUDA asserts.
+        raise ModelError(f"The device {name!r} is not available. Use {_best_device()}.") from None
 
 
 def _best_device() -> torch.device:

@@ -14,7 +14,7 @@ class ModelError(AtelierError):
 
 
 class ServerError(AtelierError):
-    """A language-model server that cannot be reached or that refuses the request."""
+    """A language-model server that is not set up, cannot be reached, or refuses the request."""
 
 
 class ReplyError(AtelierError):

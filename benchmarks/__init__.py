@@ -1,0 +1,1 @@
+"""Measurements against baselines. Run them with `python scripts/dev.py bench`."""

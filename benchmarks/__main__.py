@@ -1,0 +1,25 @@
+"""Runs one benchmark and prints a line for each of its cases."""
+
+import argparse
+import json
+import os
+
+from . import boundaries, refinement
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev.py bench", description=__doc__)
+    names = parser.add_subparsers(required=True, metavar="NAME")
+    for name, benchmark in {"refinement": refinement, "boundaries": boundaries}.items():
+        own = names.add_parser(name, help=str(benchmark.__doc__).splitlines()[0])
+        own.add_argument("--json", action="store_true", help="Print JSON lines.")
+        own.set_defaults(run=benchmark.run)
+        benchmark.add_arguments(own)
+    arguments = parser.parse_args()
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    for case in arguments.run(arguments):
+        plain = "  ".join(f"{key}={value}" for key, value in case.items())
+        print(json.dumps(case) if arguments.json else plain, flush=True)
+
+
+main()

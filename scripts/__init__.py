@@ -1,0 +1,1 @@
+"""Set-up and development commands. Not part of the pack."""

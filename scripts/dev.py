@@ -1,0 +1,67 @@
+"""Prompt Atelier's development commands. Each sets up what it needs in .venv and .dev."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from scripts import environment
+from scripts.environment import PYTHON, ROOT, WORK
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "command",
+        choices=["demo", "test", "serve", "bench"],
+        help="demo [--checkpoint FILE]: make a storyboard in a headless ComfyUI. "
+        "test [PYTEST OPTIONS]: lint, check types and run the tests. "
+        "serve [--port N]: start ComfyUI with the pack. bench NAME [--json]: run a benchmark.",
+    )
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="Passed to the command.")
+    arguments = parser.parse_args()
+    try:
+        environment.prepare()
+        os.environ.setdefault("PROMPT_ATELIER_MODELS", str(environment.MODELS))
+        if arguments.command == "test":
+            _test(arguments.options)
+        else:
+            module = (
+                "benchmarks" if arguments.command == "bench" else f"scripts.{arguments.command}"
+            )
+            paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+            command = [str(PYTHON), "-m", module, *arguments.options]
+            subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": paths})
+    except subprocess.CalledProcessError as error:
+        return error.returncode
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _test(options: list[str]) -> None:
+    environment.install_browser()
+    for tool in (["ruff", "check"], ["ruff", "format", "--check"]):
+        subprocess.run([PYTHON, "-m", *tool], check=True, cwd=ROOT)
+    _check_types()
+    subprocess.run([PYTHON, "-m", "pytest", *options], check=True, cwd=ROOT)
+
+
+def _check_types() -> None:
+    """mypy names a package after its folder, so it reads a copy under the import name."""
+    copy = WORK / "typecheck"
+    shutil.rmtree(copy, ignore_errors=True)
+    others = shutil.ignore_patterns(".*", "tests", "build", "scripts", "benchmarks", "__pycache__")
+    shutil.copytree(ROOT, copy / "prompt_atelier", ignore=others)
+    for folder in ("scripts", "benchmarks"):
+        shutil.copytree(ROOT / folder, copy / folder)
+    settings = [f"--config-file={ROOT / 'pyproject.toml'}", f"--cache-dir={WORK / 'mypy'}"]
+    subprocess.run([PYTHON, "-m", "mypy", *settings, "."], check=True, cwd=copy)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

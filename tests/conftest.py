@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import settings
+
+from prompt_atelier.backends.embedder import TransformersEmbedder
+from prompt_atelier.backends.standalone import StandaloneRuntime
+from prompt_atelier.backends.tagger import TransformersTagger
+from prompt_atelier.core.presets import SMALL
+from scripts.environment import MODELS
+from tests.support.chat_server import ChatServer
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def runtime():
+    return StandaloneRuntime([MODELS])
+
+
+@pytest.fixture(scope="session")
+def tagger(runtime):
+    return TransformersTagger(SMALL.emotion_model, SMALL.entity_model, runtime)
+
+
+@pytest.fixture(scope="session")
+def embedder(runtime):
+    return TransformersEmbedder(SMALL.text_embedder, runtime)
+
+
+@pytest.fixture(scope="session")
+def shared_server():
+    with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server):
+    shared_server.reset()
+    return shared_server
+
+
+@pytest.fixture(scope="session")
+def endpoints_file(shared_server, tmp_path_factory):
+    path = tmp_path_factory.mktemp("endpoints") / "endpoints.toml"
+    path.write_text(
+        f'[studio]\nbase_url = "{shared_server.url}"\napi_key_env = "STUDIO_KEY"\n'
+        f'[open]\nbase_url = "{shared_server.url}"\n'
+        f'[keyless]\nbase_url = "{shared_server.url}"\napi_key_env = "NOT_SET_ANYWHERE"\n'
+    )
+    return path

@@ -1,0 +1,111 @@
+import json
+import time
+
+import pytest
+from PIL import Image
+
+from scripts.host import RunError
+from scripts.workflows import inputs, node_id
+from tests.support.chat_server import storyteller
+from tests.support.graphs import bundled, node
+from tests.support.samples import KEY
+
+
+def report(workflow, outputs, class_type):
+    return outputs[node_id(workflow, class_type)]["report"][0]
+
+
+@pytest.mark.parametrize("family", ["SD15", "SDXL"])
+def test_the_full_workflow_saves_panels_and_a_page(host, server, family):
+    workflow = bundled("poem_storyboard", family)
+    outputs = host.run(workflow)
+    saved = [host.saved(image) for output in outputs.values() for image in output.get("images", [])]
+    panels = [Image.open(path) for path in saved if path.name.startswith("panel")]
+    [page] = [Image.open(path) for path in saved if path.name.startswith("storyboard")]
+    assert [panel.size for panel in panels] == [(96, 64)] * 4
+    assert len({panel.tobytes() for panel in panels}) == 4
+    assert report(workflow, outputs, "AtelierStoryboard") == {
+        "panels": 4,
+        "text_only": False,
+        "pages": [list(page.size)],
+    }
+    assert report(workflow, outputs, "EPESegment")["title"] == "The Keeper and the Fox"
+    assert report(workflow, outputs, "MSPRRefine")["usage"]["calls"] == len(server.requests)
+
+
+def test_only_a_new_seed_makes_new_requests(host, server):
+    workflow = bundled("poem_prompts")
+    first = report(workflow, host.run(workflow), "MSPRRefine")
+    server.reset()
+    host.run(workflow)
+    inputs(workflow, "MSPRRefine")["cast"] = first["cast"].replace("oilskins", "red")
+    edited = report(workflow, host.run(workflow), "MSPRRefine")
+    assert not server.requests
+    assert "an old woman in red" in edited["panels"][0]["prompt"]
+
+    inputs(workflow, "MSPRRefine")["seed"] = 2**64 - 1
+    assert report(workflow, host.run(workflow), "MSPRRefine")["panels"] != edited["panels"]
+
+
+@pytest.mark.parametrize(
+    ("class_type", "change", "message"),
+    [
+        ("EPESegment", {"poem": " \n"}, "The poem is empty"),
+        ("AtelierEmbedder", {"model": "absent model"}, "absent model is not in .*models.*\\nCheck"),
+        ("AtelierEmbedder", {"model": "../../outside"}, "not a model name"),
+        ("AtelierLanguageModel", {"endpoint": "keyless"}, "Set .* NOT_SET_ANYWHERE"),
+        ("AtelierLanguageModel", {"endpoint": "nowhere"}, "no endpoint named 'nowhere'"),
+    ],
+)
+def test_bad_input_gets_a_clear_error(host, server, class_type, change, message):
+    workflow = bundled("poem_prompts")
+    inputs(workflow, class_type).update(change)
+    with pytest.raises(RunError, match=message):
+        host.run(workflow)
+
+
+@pytest.mark.parametrize(
+    ("script", "latency"), [(storyteller, 600), (lambda body: (429, {}, {"Retry-After": "60"}), 0)]
+)
+def test_cancel_frees_the_queue_while_the_server_keeps_us_waiting(host, server, script, latency):
+    server.reset(script, latency)
+    run = host.queue(bundled("poem_prompts"))
+    while not server.requests:
+        assert not host.call(f"/history/{run}")
+        time.sleep(0.05)
+    host.call("/interrupt", {})
+    assert host.wait(run)["status"]["messages"][-1][0] == "execution_interrupted"
+    assert len(server.requests) == 1
+
+
+def test_the_key_is_in_no_file_log_or_history(host, server):
+    host.run(bundled("poem_prompts"))
+    assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
+    server.reset(lambda body: (401, {"error": f"{KEY} is wrong"}))
+    with pytest.raises(RunError, match=r"\[key\] is wrong"):
+        host.run(bundled("poem_prompts"))
+    files = [host.base / "log.txt", *(host.base / "output").rglob("*.png")]
+    assert not [path for path in files if KEY.encode() in path.read_bytes()]
+    assert KEY not in json.dumps(host.call("/history"))
+
+
+def test_models_are_under_the_memory_manager_and_return_after_free(host, server):
+    def loaded():
+        outputs = host.run({"1": node("ShowLoadedModels", nonce=time.time_ns() % 2000)})
+        return set(outputs["1"]["models"])
+
+    workflow = bundled("poem_prompts")
+    inputs(workflow, "EPESegment")["poem"] += "\nand one more line"
+    show = {"show": node("ShowLoadedModels", nonce=0, after=[node_id(workflow, "MSPRRefine"), 1])}
+    before = host.run(workflow | show)
+    assert {"BertModel", "BertForTokenClassification"} <= set(before["show"]["models"])
+    host.call("/free", {"unload_models": True, "free_memory": True})
+    loaded()  # The host frees memory between runs.
+    assert not loaded()
+    after = host.run(workflow)
+    assert report(workflow, after, "MSPRRefine") == report(workflow, before, "MSPRRefine")
+
+
+def test_the_workflows_are_listed_as_templates(host):
+    listed = host.call("/workflow_templates")["prompt-atelier"]
+    assert sorted(listed) == ["poem_prompts", "poem_storyboard"]

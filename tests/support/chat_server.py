@@ -1,0 +1,83 @@
+"""A scripted OpenAI-compatible server on loopback."""
+
+import json
+import random
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+CAST = {
+    "art_style": "ink and wash in grey and amber",
+    "characters": [
+        {"character_name": "the keeper", "appearance": "an old woman in oilskins", "panels": [1]}
+    ],
+}
+
+
+def completion(content, finish_reason="stop", **message):
+    choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 7}}
+
+
+def storyteller(body):
+    """Answers PoemTale's questions. A description is a seeded pick of the passage's words."""
+    passage = re.search(r"^Passage: (.*)$", body["messages"][-1]["content"], re.MULTILINE)
+    if not passage:
+        return completion(json.dumps(CAST))
+    picked = random.Random(body.get("seed")).choices(re.findall(r"\w+", passage[1]), k=9)
+    return completion(json.dumps({"description": f"A view with {' beside '.join(picked)}."}))
+
+
+class ChatServer(ThreadingHTTPServer):
+    """`script` takes a request's body and returns (status, body) or (status, body, headers)."""
+
+    request_queue_size = 128
+
+    def __init__(self, script=storyteller, latency=0.0):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.closing = threading.Event()
+        self.reset(script, latency)
+
+    def reset(self, script=storyteller, latency=0.0):
+        self.script, self.latency = script, latency
+        self.requests, self.headers, self.unloads = [], [], []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/generate":
+            server.unloads.append(body)
+            return self._answer(200, {"done_reason": "unload"})
+        server.requests.append(body)
+        server.headers.append(self.headers)
+        server.closing.wait(server.latency)
+        return self._answer(*server.script(body))
+
+    def _answer(self, status, body, headers=None):
+        data = (body if isinstance(body, str) else json.dumps(body)).encode()
+        with suppress(ConnectionError):  # The client has cancelled.
+            self.send_response(status)
+            fixed = {"Content-Type": "application/json", "Content-Length": len(data)}
+            for name, value in (fixed | (headers or {})).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *arguments):
+        pass

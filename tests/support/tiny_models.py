@@ -1,0 +1,97 @@
+"""Real architectures built small, with random weights, saved as users' models are."""
+
+import json
+import string
+
+import diffusers
+import torch
+import transformers
+
+WIDTH = 32
+TOWER = {
+    "hidden_size": WIDTH,
+    "intermediate_size": WIDTH,
+    "num_attention_heads": 2,
+    "num_hidden_layers": 2,
+}
+
+
+def clip_tokenizer(folder):
+    """One token for each character."""
+    symbols = [*string.ascii_lowercase, *string.digits, *string.punctuation]
+    tokens = [*symbols, *(f"{s}</w>" for s in symbols), "<|startoftext|>", "<|endoftext|>"]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    return transformers.CLIPTokenizer.from_pretrained(folder, model_max_length=77)
+
+
+def text_tower(tokenizer, **changes):
+    ids = {
+        f"{kind}_token_id": getattr(tokenizer, f"{kind}_token_id") for kind in ("bos", "eos", "pad")
+    }
+    return {**TOWER, **ids, "vocab_size": len(tokenizer), **changes}
+
+
+def save_long_clip(folder):
+    """Like the published Long-CLIP: 248 positions in the weights, and 77 in the config."""
+    torch.manual_seed(0)
+    tokenizer = clip_tokenizer(folder)
+    config = transformers.CLIPConfig(
+        text_config=text_tower(tokenizer, max_position_embeddings=248),
+        vision_config={**TOWER, "image_size": 28, "patch_size": 14},
+        projection_dim=24,
+    )
+    model = transformers.CLIPModel(config).eval()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    saved = folder / "config.json"
+    saved.write_text(saved.read_text().replace('embeddings": 248', 'embeddings": 77'))
+    return model, tokenizer
+
+
+def save_pipeline(folder, family):
+    torch.manual_seed(0)
+    is_xl = family == "SDXL"
+    tokenizer = clip_tokenizer(folder / "vocabulary")
+    text = transformers.CLIPTextConfig(**text_tower(tokenizer, projection_dim=WIDTH))
+    xl_unet = {
+        "use_linear_projection": True,
+        "addition_embed_type": "text_time",
+        "addition_time_embed_dim": 8,
+        "projection_class_embeddings_input_dim": WIDTH + 6 * 8,
+    }
+    parts = {
+        "tokenizer": tokenizer,
+        "text_encoder": transformers.CLIPTextModel(text),
+        "scheduler": diffusers.EulerDiscreteScheduler(steps_offset=1),
+        "vae": diffusers.AutoencoderKL(
+            block_out_channels=(32,) * 4,
+            down_block_types=("DownEncoderBlock2D",) * 4,
+            up_block_types=("UpDecoderBlock2D",) * 4,
+        ),
+        "unet": diffusers.UNet2DConditionModel(
+            sample_size=8,
+            block_out_channels=(32, 64),
+            layers_per_block=1,
+            down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
+            up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
+            cross_attention_dim=WIDTH * (1 + is_xl),
+            **(xl_unet if is_xl else {}),
+        ),
+    }
+    # At their initial size, the attention layers would hardly show in the picture.
+    for name, weight in parts["unet"].named_parameters():
+        if ".attentions." in name and weight.ndim > 1:
+            weight.data *= 3
+    if is_xl:
+        second = transformers.CLIPTextModelWithProjection(text)
+        pipeline = diffusers.StableDiffusionXLPipeline(
+            **parts, text_encoder_2=second, tokenizer_2=tokenizer
+        )
+    else:
+        pipeline = diffusers.StableDiffusionPipeline(
+            **parts, safety_checker=None, feature_extractor=None, requires_safety_checker=False
+        )
+    pipeline.save_pretrained(folder)
+    return folder

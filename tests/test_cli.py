@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from prompt_atelier.cli.main import main
+from scripts.environment import MODELS
+from tests.support.samples import ORCHARD, ORCHARD_FILE, STANZAS
+from tests.support.tiny_models import save_pipeline
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path, endpoints_file, server):
+    monkeypatch.setenv("PROMPT_ATELIER_ENDPOINTS", str(endpoints_file))
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        capsys.readouterr()
+        status = main([*map(str, arguments), "--preset=small", f"--models={MODELS}"])
+        return status, *capsys.readouterr()
+
+    return command
+
+
+def test_segment_prints_one_line_for_each_input_bad_ones_included(command, tmp_path):
+    (tmp_path / "windows.txt").write_text(f"Bees\n\n{ORCHARD}", "utf-8-sig", newline="\r\n")
+    (tmp_path / "empty.txt").write_text("")
+    (tmp_path / "wide.txt").write_text(ORCHARD, "utf-16")
+    files = [ORCHARD_FILE, "empty.txt", "wide.txt", "absent.txt", "windows.txt"]
+    status, out, err = command("segment", *files, "--json")
+    clean, empty, wide, absent, windows = map(json.loads, out.splitlines())
+    assert status == 1
+    assert "empty" in empty["error"] and "UTF-8" in wide["error"] and "path" in absent["error"]
+    assert "empty.txt: The poem is empty" in err
+    assert (
+        [s["text"] for s in clean["segments"]]
+        == [s["text"] for s in windows["segments"]]
+        == STANZAS
+    )
+    assert [
+        (r["segments"][1]["first_line"], r["segments"][1]["last_line"]) for r in (clean, windows)
+    ] == [(6, 9), (8, 11)]
+
+
+def test_storyboard_without_a_renderer_says_that_it_is_text_only(command, tmp_path):
+    (tmp_path / "cast.txt").write_text("Style: linocut\nthe boy (panel 2): red cap")
+    status, out, _ = command(
+        "storyboard", ORCHARD_FILE, "--llm=open:m", "--panels=2", "--cast=cast.txt"
+    )
+    assert status == 0
+    assert "Prompt: Linocut. The boy, red cap. A view" in out and "text only" in out
+    assert (tmp_path / "storyboards/orchard/page-01.png").is_file()
+
+
+def test_storyboard_renders_and_never_overwrites(command, tmp_path):
+    pipeline = save_pipeline(tmp_path / "sdxl", "SDXL")
+    options = ["--llm=open:m", f"--render={pipeline}", "--steps=2", "--panels=3", "--json"]
+    status, out, _ = command("storyboard", ORCHARD_FILE, ORCHARD_FILE, *options)
+    first, second = map(json.loads, out.splitlines())
+    assert status == 0
+    assert all(s["prompt"].startswith("Ink and wash") for s in first["segments"])
+    assert [Image.open(path).size for path in first["images"]] == [(64, 64)] * 3
+    assert first["pages"] != second["pages"]
+    assert Path(first["pages"][0]).read_bytes() == Path(second["pages"][0]).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--llm=gpt", "ENDPOINT:MODEL"),
+        ("--llm=keyless:m", "NOT_SET_ANYWHERE"),
+        ("--rate=2", "rate is 2.0"),
+        ("--device=abacus", "abacus"),
+        ("--cast=absent.txt", "absent.txt"),
+    ],
+)
+def test_a_bad_option_is_reported_once_with_no_traceback(command, option, message):
+    status, out, err = command("storyboard", ORCHARD_FILE, ORCHARD_FILE, option)
+    assert (status, out) == (1, "")
+    assert message in err and err.count("prompt-atelier:") == 1
+
+
+def test_help_imports_no_model_library():
+    code = (
+        "import sys, prompt_atelier.cli.main; print({'torch', 'numpy', 'openai'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+
+from prompt_atelier.attention.consistent import sample_tokens
+from prompt_atelier.attention.diffusers_adapter import consistent_attention
+from prompt_atelier.attention.settings import AttentionSettings
+from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
+from prompt_atelier.core.errors import ModelError
+from prompt_atelier.core.render_settings import RenderSettings
+from tests.support.tiny_models import save_pipeline
+
+PROMPTS = ["a fox", "an owl", "a long road " * 12]
+SETTINGS = RenderSettings(steps=5, width=96, height=64, negative="blur")
+
+
+@pytest.fixture(scope="module", params=["SD15", "SDXL"])
+def renderer(request, runtime, tmp_path_factory):
+    folder = save_pipeline(tmp_path_factory.mktemp("pipeline"), request.param)
+    return DiffusersRenderer(str(folder), runtime)
+
+
+def render(renderer, prompts=PROMPTS):
+    return np.stack(renderer.render(prompts, range(len(prompts)), SETTINGS)).astype(int)
+
+
+def patched(renderer, **settings):
+    with consistent_attention(renderer.pipeline, AttentionSettings(**settings), 5, len(PROMPTS)):
+        return render(renderer)
+
+
+def test_the_patch_equals_the_equations_on_diffusers_own_attention(renderer):
+    def plain(layer, hidden_states, **options):
+        step = renderer.pipeline.scheduler.step_index or 0
+        rows = []
+        for images in hidden_states.split(3):
+            for i, own in enumerate(images):
+                others = [j for j in range(3) if j != i and step > 0]
+                s = [images[j][sample_tokens(5, step, j, len(own), 0.5)] for j in others]
+                stock = next(iter(processors.values()))
+                rows.append(stock(layer, own[None], torch.cat([own, *s])[None]))
+        return torch.cat(rows)
+
+    unet, ours = renderer.pipeline.unet, patched(renderer, references=0)
+    processors = unet.attn_processors
+    up = {name: plain for name in processors if name.startswith("up") and "attn1" in name}
+    unet.set_attn_processor(processors | up)
+    try:
+        expected = render(renderer)
+    finally:
+        unet.set_attn_processor(processors)
+    assert np.abs(ours - expected).mean() < np.abs(ours - render(renderer)).mean() / 10
+
+
+def test_rate_0_is_the_plain_model_and_the_patch_leaves_nothing_behind(renderer):
+    before = render(renderer)
+    assert np.array_equal(patched(renderer, rate=0), before)
+    assert not np.array_equal(patched(renderer), before)
+    assert np.array_equal(render(renderer), before)
+
+
+def test_a_short_prompt_renders_as_in_the_stock_pipeline(renderer):
+    stock = renderer.pipeline(
+        "a fox",
+        negative_prompt="blur",
+        width=96,
+        height=64,
+        num_inference_steps=SETTINGS.steps,
+        guidance_scale=SETTINGS.cfg,
+        generator=torch.Generator().manual_seed(0),
+    )
+    assert np.abs(render(renderer)[0] - np.array(stock.images[0])).mean() < 0.5
+
+
+def test_the_end_of_a_long_prompt_counts(renderer):
+    fox, owl = (render(renderer, ["a " * 150 + end]) for end in ("fox", "owl"))
+    assert not np.array_equal(fox, owl)
+
+
+def test_a_folder_without_a_model_is_named(runtime, tmp_path):
+    with pytest.raises(ModelError, match="diffusers layout"):
+        DiffusersRenderer(str(tmp_path), runtime)

@@ -1,0 +1,54 @@
+import pytest
+import torch
+
+from prompt_atelier.backends.embedder import TransformersEmbedder
+from prompt_atelier.backends.standalone import StandaloneRuntime
+from prompt_atelier.backends.tagger import TransformersTagger
+from prompt_atelier.core.errors import ModelError
+from prompt_atelier.core.presets import SMALL
+from tests.support.tiny_models import save_long_clip
+
+
+def test_the_sentence_encoder_ranks_by_meaning_and_reports_a_cut(embedder):
+    texts = ["a ship in a storm", "a boat on a wild sea", "tax forms", "word " * 600]
+    embedded = embedder.embed_texts(texts)
+    near, far = embedded.vectors[1:3] @ embedded.vectors[0]
+    assert near > far + 0.3
+    assert embedded.truncated == (False, False, False, True)
+    torch.testing.assert_close(embedder.embed_texts(texts[:1]).vectors[0], embedded.vectors[0])
+
+
+def test_long_clip_reads_248_tokens(tmp_path):
+    model, tokenizer = save_long_clip(tmp_path / "long-clip")
+    texts = ["a " * 150 + "fox", "a " * 150 + "owl", "a " * 300]
+    embedded = TransformersEmbedder("long-clip", StandaloneRuntime([tmp_path])).embed_texts(texts)
+    assert embedded.truncated == (False, False, True)
+    assert not torch.allclose(embedded.vectors[0], embedded.vectors[1], atol=1e-3)
+    whole = model(
+        **tokenizer(texts[:2], return_tensors="pt"), pixel_values=torch.zeros(1, 3, 28, 28)
+    )
+    torch.testing.assert_close(embedded.vectors[:2], whole.text_embeds, atol=1e-4, rtol=0)
+
+
+def test_lines_get_their_emotion_and_entities(tagger):
+    sad, glad, long = tagger.tag(
+        ["all is grief and ruin", "Mary laughs with joy in Paris", "a " * 600]
+    )
+    assert (sad.emotion, dict(sad.entities), sad.truncated) == ("negative", {}, False)
+    assert (glad.emotion, set(glad.entities)) == ("positive", {"PER", "LOC"})
+    assert long.truncated
+
+
+def test_swapped_models_are_named(runtime):
+    with pytest.raises(ModelError, match=r"emotion model: it is a BertForTokenClassification"):
+        TransformersTagger(SMALL.entity_model, SMALL.emotion_model, runtime)
+    with pytest.raises(ModelError, match="neither a CLIP model nor a sentence encoder"):
+        TransformersEmbedder(SMALL.language_model, runtime)
+
+
+def test_damaged_weights_are_named(tmp_path):
+    save_long_clip(tmp_path / "clip")
+    weights = tmp_path / "clip" / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(ModelError, match="delete the folder"):
+        TransformersEmbedder("clip", StandaloneRuntime([tmp_path]))

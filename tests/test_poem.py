@@ -1,0 +1,98 @@
+import re
+import unicodedata
+
+import pytest
+
+from prompt_atelier.core.errors import InputError
+from prompt_atelier.methods.poemtale.poem import read_poem
+from tests.support.samples import ORCHARD, STANZAS
+
+ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII"]
+
+
+def shape(text):
+    return [(line.text, line.gap) for line in read_poem(text).lines]
+
+
+def numbered(form, numerals=range(1, 9)):
+    return "\n\n".join(form.format(n, s) for n, s in zip(numerals, STANZAS, strict=True))
+
+
+SAVED_FORMS = {
+    "crlf": ORCHARD.replace("\n", "\r\n"),
+    "cr": ORCHARD.replace("\n", "\r"),
+    "byte-order mark": "\ufeff" + ORCHARD,
+    "trailing spaces": ORCHARD.replace("\n", " \t\n"),
+    "indents": re.sub(r"(?m)^(?=[a-z])", "\u00a0   ", ORCHARD),
+    "double spacing": ORCHARD.replace("\n", "\n\n"),
+    "one more blank line everywhere": re.sub(r"\n+", r"\g<0>\n", ORCHARD),
+    "wide stanza gaps": ORCHARD.replace("\n\n", "\n\n\n\n"),
+    "blank margins": f"\n\n{ORCHARD}\n\n",
+    "numerals above": numbered("{}.\n{}"),
+    "roman numerals set apart": numbered("{}\n\n{}", ROMAN),
+    "numerals in the line": numbered("{}. {}"),
+    "stars": ORCHARD.replace("\n\n", "\n* * *\n"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_poem_as_people_save_it_reads_like_the_clean_one(form):
+    assert shape(SAVED_FORMS[form]) == shape(ORCHARD)
+    assert read_poem(SAVED_FORMS[form]).title == ""
+
+
+@pytest.mark.parametrize(
+    ("heading", "title"),
+    [
+        ("Telling the Bees\n\n", "Telling the Bees"),
+        ("Telling the Bees\n", "Telling the Bees"),
+        ("telling the bees\n\n", "telling the bees"),
+        ("TELLING THE BEES.\n\n", "TELLING THE BEES."),
+        ("# Bees, again\n", "Bees, again"),
+        ("Bees\nby The Poet\n\n", "Bees\nby The Poet"),
+        ("Bees\n\nThe Poet\n\n", "Bees\nThe Poet"),
+    ],
+)
+@pytest.mark.parametrize("form", ["crlf", "double spacing", "numerals above"])
+def test_a_title_is_taken_off_the_verse(heading, title, form):
+    text = heading.replace("\n", "\n\n" if form == "double spacing" else "\n") + SAVED_FORMS[form]
+    assert read_poem(text).title == title
+    assert shape(text) == shape(ORCHARD)
+
+
+@pytest.mark.parametrize("first", ["Who left the gate open?", "I knew it then,", "It rained."])
+def test_an_opening_stanza_of_one_line_stays_verse(first):
+    poem = read_poem(f"{first}\n\n{ORCHARD}")
+    assert (poem.title, poem.lines[0].text) == ("", first)
+
+
+def test_the_word_i_is_not_a_numeral():
+    assert [text for text, _ in shape("and still\nI\nwait, and\nI\nsing")].count("I") == 2
+
+
+def test_line_numbers_are_those_of_the_file():
+    assert [line.number for line in read_poem("\nBees\n\nI.\none\ntwo\n\nII.\nsix").lines] == [
+        5,
+        6,
+        9,
+    ]
+
+
+def test_decomposed_accents_read_as_composed():
+    assert shape(unicodedata.normalize("NFD", "el niño soñó")) == shape("el niño soñó")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("\ufeff \r\n\t\n* * *\n", "empty"),
+        ("t\0h\0e\0", "UTF-8"),
+        ("la " * 20_000, "limit is 50,000"),
+        ("la\n" * 2_001, "limit is 2,000"),
+    ],
+    ids=["empty", "blank", "utf-16", "long", "many lines"],
+)
+def test_unusable_text_is_refused_with_the_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        read_poem(text)

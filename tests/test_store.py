@@ -1,0 +1,56 @@
+import io
+
+import huggingface_hub
+import pytest
+
+from prompt_atelier.backends.standalone import StandaloneRuntime
+from prompt_atelier.backends.store import find_model
+from prompt_atelier.core.errors import ModelError
+from prompt_atelier.core.presets import SMALL
+from tests.support.fakes import Cancelled, CancellingRuntime
+
+NAME = SMALL.text_embedder
+
+
+def test_a_model_in_a_later_folder_is_found_without_a_download(tmp_path):
+    folder = tmp_path / "second" / "My Model"
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text("{}")
+    assert (
+        find_model(" My Model ", StandaloneRuntime([tmp_path / "first", folder.parent])) == folder
+    )
+    assert not (tmp_path / "first").exists()
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a/../../b", "/etc", "C:\\models", "https://a/b"])
+def test_a_name_cannot_leave_the_model_folders(tmp_path, name):
+    with pytest.raises(ModelError, match="not a model name"):
+        find_model(name, StandaloneRuntime([tmp_path]))
+
+
+def test_a_cancelled_or_short_download_is_never_taken_as_whole(tmp_path, monkeypatch):
+    with pytest.raises(Cancelled):
+        find_model(
+            NAME, CancellingRuntime([tmp_path], lambda: any(tmp_path.rglob("*.safetensors")))
+        )
+    assert not (tmp_path / NAME).exists()
+
+    runtime, steps = StandaloneRuntime([tmp_path]), []
+    with monkeypatch.context() as patch:
+        patch.setattr(huggingface_hub.HfFileSystem, "open", lambda *a, **k: io.BytesIO(b"half"))
+        with pytest.raises(ModelError, match=r"model\.safetensors was cut short"):
+            find_model(NAME, runtime)
+    assert not (tmp_path / NAME).exists()
+
+    runtime.progress = lambda task, done, total: steps.append(done / total)
+    folder = find_model(NAME, runtime)
+    assert (folder / "model.safetensors").stat().st_size > 80e6
+    assert len(steps) > 10 and steps == sorted(steps) and steps[-1] == 1
+    assert not list(tmp_path.rglob("*.partial")) and not list(folder.glob("*.bin"))
+
+
+def test_a_users_own_files_are_not_overwritten(tmp_path):
+    (tmp_path / NAME).mkdir(parents=True)
+    (tmp_path / NAME / "notes.txt").write_text("mine")
+    with pytest.raises(ModelError, match=r"no config\.json"):
+        find_model(NAME, StandaloneRuntime([tmp_path]))
