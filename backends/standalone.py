@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from platformdirs import user_cache_path
@@ -21,7 +22,7 @@ class StandaloneRuntime:
         default = user_cache_path("prompt-atelier", appauthor=False) / "models"
         self.model_folders = [*model_folders, *map(Path, named)] or [default]
         self.device = _named_device(device) if device else _best_device()
-        self._bar: tqdm[None] | None = None
+        self._bar: tqdm[Any] | None = None
 
     def manage(self, model: torch.nn.Module) -> Callable[[], None]:
         def to_device() -> None:

@@ -63,7 +63,8 @@ def _compare(
 ) -> dict[str, Any]:
     warm_up = Story(story.verses[:2], cast="Style: ink")
     refine_prompts(warm_up, model, embedder, RefineSettings(max_rounds=1, copy_guard=False))
-    seconds, work = {}, {}
+    seconds: dict[str, float] = {}
+    work: dict[str, int] = {}
     for side, scheduled in (("ours", model), ("baseline", OneByOne(model))):
         model.answered.clear()
         start = time.perf_counter()

@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..core.presets import PRESETS
 from ..core.render_settings import RenderSettings
 from ..core.seeds import derive_seed
+from ..core.settings import Settings
 from ..figures.settings import PageSettings
 from ..methods.poemtale.settings import RefineSettings, SegmentSettings
 from . import options, segment
@@ -21,7 +22,7 @@ from .batch import Record, read_text, run_batch
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_SETTINGS = {
+_SETTINGS: dict[str, type[Settings]] = {
     "segments": SegmentSettings,
     "refinement": RefineSettings,
     "rendering (with --render)": RenderSettings,

@@ -52,7 +52,8 @@ def draw_storyboard(
     pages = math.ceil(len(captions) / settings.panels_per_page)
     ends = [math.ceil(len(captions) * page / pages) for page in range(pages + 1)]
     layout = _Layout(settings, settings.columns or _best_columns(ends[1]), ends[1], captions)
-    pictures = images or [layout.prompt(prompt) for prompt in prompts] or [None] * len(captions)
+    pictures: Sequence[Image.Image | TextBlock | None] = images
+    pictures = pictures or [layout.prompt(prompt) for prompt in prompts] or [None] * len(captions)
     cells = [layout.cell(i + 1, captions[i], pictures[i]) for i in range(len(captions))]
     return [
         layout.page(cells[start:end], title, f"{number} / {pages}" if pages > 1 else "")

@@ -7,7 +7,13 @@ from hypothesis import strategies as st
 
 from prompt_atelier.core.errors import InputError, ReplyError
 from prompt_atelier.evaluators.alignment import CopyMeter
-from prompt_atelier.methods.poemtale.cast import Cast, Character, plain_name, read_cast
+from prompt_atelier.methods.poemtale.cast import (
+    Cast,
+    Character,
+    panels_naming,
+    plain_name,
+    read_cast,
+)
 from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.settings import RefineSettings
 from tests.support.chat_server import CAST
@@ -84,6 +90,10 @@ def test_the_cast_is_written_once_and_goes_only_where_it_appears():
     first, second = refine(scripted([0.1], [0.1]), 2, max_rounds=1).panels
     assert first.prompt.startswith("Ink and wash in grey and amber. The keeper, an old woman in")
     assert second.prompt.startswith("Ink and wash in grey and amber. A quiet scene")
+
+
+def test_a_character_is_also_cast_where_the_verse_names_them():
+    assert panels_naming("the Fox", ["a fox runs", "foxglove", "The FOX!"]) == [1, 3]
 
 
 def test_editing_a_look_changes_the_prompts_with_no_new_request():

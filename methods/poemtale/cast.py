@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core import limits
 from ...core.errors import InputError
+from ...core.words import words
 
 _FORM = (
     "Write one entry to a line, as in 'Style: pale watercolour' or "
@@ -66,6 +68,13 @@ def plain_name(name: str) -> str:
     """A name that `read_cast` reads back as the same character."""
     name = " ".join(re.sub(r"[:：()]", " ", name).split()).strip("-*• .,")
     return "the style" if name.lower() == "style" else name
+
+
+def panels_naming(name: str, verses: Sequence[str]) -> list[int]:
+    """The panels whose verse holds `name`, with any article. Models tend to miss some."""
+    wanted = re.sub(r"^(the|an?) ", "", " ".join(words(name.casefold())))
+    spelled = (f" {' '.join(words(verse.casefold()))} " for verse in verses)
+    return [number for number, verse in enumerate(spelled, 1) if f" {wanted} " in verse]
 
 
 def _read_panels(text: str | None, name: str, panel_count: int | None) -> frozenset[int] | None:

@@ -10,7 +10,7 @@ from ...core.errors import InputError, ReplyError
 from ...core.protocols import Embedder, LanguageModel, Progress
 from ...core.seeds import derive_seed
 from ...evaluators.alignment import Alignment, CopyMeter, TextAligner
-from .cast import Cast, Character, plain_name, read_cast
+from .cast import Cast, Character, panels_naming, plain_name, read_cast
 from .instructions import Picture, casting_messages, casting_reply, describing_messages
 from .settings import RefineSettings
 
@@ -127,7 +127,10 @@ def _check(story: Story) -> None:
 
 
 def _write_cast(verses: Sequence[str], asker: Asker, settings: RefineSettings, seed: int) -> Cast:
-    question = Question(casting_messages(verses), derive_seed(seed, "cast"), settings.temperature)
+    # The cast is asked for once and never scored, so it is sampled with more care.
+    question = Question(
+        casting_messages(verses), derive_seed(seed, "cast"), settings.temperature / 2
+    )
     [casting] = asker.ask([question], casting_reply(len(verses)))
     characters: dict[str, Character] = {}
     for member in casting.characters:
@@ -136,9 +139,9 @@ def _write_cast(verses: Sequence[str], asker: Asker, settings: RefineSettings, s
         first = characters.get(
             name.casefold(), Character(name, member.appearance.rstrip("."), None)
         )
-        panels = frozenset(member.panels) | (first.panels or frozenset())
+        panels = frozenset([*member.panels, *(first.panels or ()), *panels_naming(name, verses)])
         characters[name.casefold()] = Character(first.name, first.look, panels)
-    return Cast(casting.art_style.rstrip("."), tuple(characters.values()))
+    return Cast(casting.medium_and_palette.rstrip("."), tuple(characters.values()))
 
 
 def _question(

@@ -10,8 +10,8 @@ from scripts.environment import ROOT, WORK, find_browser
 from scripts.workflows import with_small_models
 from tests.support.graphs import bundled
 
-# The host's own: files that a new user lacks, and its registry look-ups, which it blocks itself.
-HOST_NOISE = re.compile(r"/api/userdata|/user\.css|/templates/|api\.comfy\.org")
+# The host's own: files that a new user lacks, and its look-ups on the web, which it blocks itself.
+HOST_NOISE = re.compile(r"/api/userdata|/user\.css|/templates/|https://.*Content Security Policy")
 
 
 @pytest.fixture(scope="module")

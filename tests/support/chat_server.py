@@ -8,7 +8,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 CAST = {
-    "art_style": "ink and wash in grey and amber",
+    "medium_and_palette": "ink and wash in grey and amber",
     "characters": [
         {"character_name": "the keeper", "appearance": "an old woman in oilskins", "panels": [1]}
     ],
