@@ -30,5 +30,5 @@ class AttentionSettings(Settings):
     )
 
     def is_active(self, step: int, steps: int) -> bool:
-        """Whether panels share tokens at `step`, counted from 0."""
-        return self.rate > 0 and step / steps >= self.start
+        """Whether panels share tokens at `step`, counted from 0. The plain steps round down."""
+        return self.rate > 0 and step >= int(self.start * steps + 1e-6)

@@ -5,7 +5,7 @@ read once, a finished row leaves the batch, and each row draws from its own seed
 """
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -15,8 +15,10 @@ from ..core.errors import ModelError
 from ..core.protocols import Request, Runtime
 
 _TOP_K = 40
-# Small models fall into loops; this much is taken off the logit of a token for each earlier use.
+# Small models fall into loops, so a word's logit falls by this much for each recent use of it.
+# Digits and punctuation are exempt, or long JSON lists would be cut short.
 _REPEAT_PENALTY = 0.4
+_RECENT_WORDS = 64
 # Prompts are read in pieces of about this many tokens, so that Cancel is noticed in between.
 _PREFILL_TOKENS = 512
 
@@ -24,11 +26,14 @@ _PREFILL_TOKENS = 512
 class Row:
     """One request and what has been sampled for it so far."""
 
-    def __init__(self, prompt: list[int], grammar: Any, request: Request) -> None:
+    def __init__(
+        self, prompt: list[int], grammar: Any, request: Request, spell: Callable[[list[int]], str]
+    ) -> None:
         self.prompt = prompt
         self.grammar = grammar
         self.reply: list[int] = []
-        self._request = request
+        self._request, self._spell = request, spell
+        self._words: list[int] = []
         self._generator = torch.Generator().manual_seed(request.seed)
 
     @property
@@ -39,7 +44,7 @@ class Row:
         """Append one token that the grammar allows. `logits` is [vocabulary], on the CPU."""
         allowed = torch.frombuffer(bytearray(self.grammar.compute_logit_bias()), dtype=torch.uint8)
         logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
-        used = torch.tensor(self.reply, dtype=torch.long)
+        used = torch.tensor(self._words[-_RECENT_WORDS:], dtype=torch.long)
         logits.index_add_(0, used, torch.full(used.shape, -_REPEAT_PENALTY))
         best, tokens = logits.topk(min(_TOP_K, len(logits)))
         if not best[0].isfinite():
@@ -48,6 +53,8 @@ class Row:
         token = int(tokens[torch.multinomial(weights, 1, generator=self._generator)])
         self.grammar.consume_token(token)
         self.reply.append(token)
+        if any(map(str.isalpha, self._spell([token]))):
+            self._words.append(token)
 
 
 @torch.no_grad()

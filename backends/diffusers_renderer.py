@@ -10,6 +10,7 @@ from ..core.conditioning import stack_prompts
 from ..core.errors import InputError, ModelError
 from ..core.protocols import Runtime
 from ..core.render_settings import RenderSettings
+from .pretrained import WORKING_BYTES
 
 _PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
 
@@ -36,7 +37,9 @@ class DiffusersRenderer:
                 f"The diffusion model {name} cannot be loaded: {error}\n"
                 "Give the hub id or the folder of an SD1.5 or SDXL model in the diffusers layout."
             ) from error
-        self.pipeline.to(runtime.device).set_progress_bar_config(disable=True)
+        self.pipeline.set_progress_bar_config(disable=True)
+        parts = [p for p in self.pipeline.components.values() if isinstance(p, torch.nn.Module)]
+        self._to_device = runtime.manage(torch.nn.ModuleList(parts))
         self.pipeline.vae.enable_slicing()
         self._runtime = runtime
         self._is_xl = kind == "StableDiffusionXLPipeline"
@@ -52,6 +55,7 @@ class DiffusersRenderer:
                 "Give a width and a height that are multiples of 8."
             )
         count = len(prompts)
+        self._to_device(count * WORKING_BYTES)
         tokens, pooled = zip(*map(self._encode, [*prompts, settings.negative]), strict=True)
         batch = stack_prompts(tokens)
         text = {
@@ -75,6 +79,12 @@ class DiffusersRenderer:
             generator=[torch.Generator().manual_seed(seed) for seed in seeds],
             callback_on_step_end=on_step,
         )
+        for index, flagged in enumerate(getattr(output, "nsfw_content_detected", None) or ()):
+            if flagged:
+                raise InputError(
+                    f"The model's safety checker blacked out the picture of {prompts[index]!r}. "
+                    "Try another seed or wording."
+                )
         return output.images
 
     def _encode(self, prompt: str) -> tuple[torch.Tensor, torch.Tensor]:

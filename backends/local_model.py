@@ -42,9 +42,10 @@ class LocalModel:
         yield self._chat
 
     def _chat(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        self._loaded.to_device()
         prompts = [self._prompt(request) for request in requests]
         size = max(1, min(_BATCH_ROWS, _BATCH_TOKENS // max(map(len, prompts))))
+        rows_at_once = min(size, len(requests))
+        self._loaded.to_device(self._cache_bytes(rows_at_once * max(map(len, prompts))))
         for start in range(0, len(requests), size):
             batch = range(start, min(start + size, len(requests)))
             rows = [self._row(requests[i], prompts[i]) for i in batch]
@@ -53,6 +54,14 @@ class LocalModel:
                 text = self._vocabulary.decode_str(row.reply)
                 cut_off = not row.grammar.is_accepting()
                 yield start + index, Reply(text, len(row.prompt), len(row.reply), cut_off)
+
+    def _cache_bytes(self, tokens: int) -> int:
+        """Keys and values in half precision, for the prompts and as much again for replies."""
+        config = self._config
+        groups = config.num_attention_heads // getattr(
+            config, "num_key_value_heads", config.num_attention_heads
+        )
+        return 2 * tokens * 4 * config.num_hidden_layers * config.hidden_size // groups
 
     def _prompt(self, request: Request) -> list[int]:
         messages = [{"role": m.role, "content": self._inert(m.text)} for m in request.messages]
@@ -80,4 +89,4 @@ class LocalModel:
         matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
         if matcher.is_error():
             raise ModelError(f"{self.name} cannot follow the reply's form: {matcher.get_error()}")
-        return Row(prompt, matcher, request)
+        return Row(prompt, matcher, request, self._vocabulary.decode_str)

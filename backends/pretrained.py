@@ -14,6 +14,8 @@ from ..core.errors import ModelError
 from ..core.protocols import Runtime
 
 _BATCH_TOKENS = 4096
+# Room for the activations of one batch through an encoder.
+WORKING_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,13 +23,13 @@ class Pretrained:
     model: Any
     tokenizer: Any
     runtime: Runtime
-    to_device: Callable[[], None]
+    to_device: Callable[[int], None]
 
     def batches(
         self, texts: Sequence[str], max_tokens: int
     ) -> Iterator[tuple[list[int], dict[str, torch.Tensor], list[bool]]]:
         """Tokenised texts of similar length: their indices, model inputs, and which were cut."""
-        self.to_device()
+        self.to_device(WORKING_BYTES)
         # A text that spells out a special token must not act as one.
         options = {"split_special_tokens": True, "verbose": False}
         lengths = [len(ids) for ids in self.tokenizer(list(texts), **options).input_ids]
@@ -62,14 +64,16 @@ def load_pretrained(
     job: str,
     runtime: Runtime,
     architecture: str = "",
+    dtype: torch.dtype = torch.float32,
     **options: Any,
 ) -> Pretrained:
     """Load the model in `folder`, which must have been saved as a class named `*architecture`.
 
     `job` completes "cannot serve as ...", and names the setting that chose the model.
     """
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoConfig, AutoTokenizer, __version__
 
+    is_recent = tuple(map(int, __version__.split(".")[:2])) >= (4, 56)
     with explained(folder, job):
         saved_as = AutoConfig.from_pretrained(folder, trust_remote_code=False).architectures
         if saved_as and not saved_as[0].endswith(architecture):
@@ -79,7 +83,7 @@ def load_pretrained(
             folder,
             trust_remote_code=False,
             output_loading_info=True,
-            **{"dtype": torch.float32, **options},
+            **{"dtype" if is_recent else "torch_dtype": dtype, **options},
         )
         # transformers fills missing weights at random, which would give noise for results.
         if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
@@ -96,9 +100,14 @@ def explained(folder: Path, job: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise ModelError(
-            f"The model in {folder} cannot serve as {job}: {cause}. Choose another model there, "
-            "or delete the folder if its files are damaged, so that it is downloaded again."
+            f"The model in {folder} cannot serve as {job}: {cause}. Choose another model there. "
+            "A recent model may need a newer transformers or torch. Only if the cause names a "
+            "damaged file, delete the folder to have it downloaded again."
         ) from error
+
+
+def weight_bytes(model: torch.nn.Module) -> int:
+    return sum(weight.nbytes for weight in model.parameters())
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

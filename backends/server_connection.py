@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +15,18 @@ from .endpoints import Endpoint
 
 RETRY_WAITS = (0.5, 2.0, 6.0, 15.0)
 _MAX_RETRY_AFTER = 60.0
-_PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
+_PASSING_STATUSES = {408, 409, 429, *range(500, 600)}
+_PASSING_CODES = {"server_error": 500, "rate_limit_exceeded": 429}
 # Reasoning models spend tokens before they answer, and those count against the limit.
 _REASONING_TOKENS = 4096
+_CONNECT_SECONDS = 20.0
 _UNLOAD_SECONDS = 1.0
+_COMPLAINTS = {
+    "response_format": "response.format|schema|grammar",
+    "max_tokens": "max_tokens|context length",
+    "max_completion_tokens": "max_completion_tokens|context length",
+}
+_LOOPBACK = re.compile(r"https?://(localhost|127\.[\d.]+|\[::1\])(:|/|$)")
 _REMEDIES = {
     401: "Check the key in the endpoint's environment variable.",
     402: "Add credit to the account, or choose another endpoint.",
@@ -45,10 +54,8 @@ class Dialect:
         return {name: value for name, value in fields.items() if name not in self.rejected}
 
     def learn(self, sent: dict[str, Any], complaint: str) -> bool:
-        """Drop the sent field that `complaint` names. False when it names none."""
-        complaint = complaint.lower().replace("json_schema", "response_format")
-        complaint = complaint.replace("response format", "response_format")
-        named = [name for name in sent if name in complaint]
+        """Drop the sent field that `complaint` points to. False when it points to none."""
+        named = [name for name in sent if re.search(_COMPLAINTS.get(name, name), complaint.lower())]
         self.rejected.update(named[:1])
         return bool(named)
 
@@ -69,7 +76,12 @@ class Connection:
             # Without a value, the client would send OPENAI_API_KEY to this server.
             api_key=self._key or "none",
             default_headers=_ambient_headers_left_out(endpoint),
-            timeout=endpoint.timeout,
+            # A proxy from the environment must not see what is meant for this computer.
+            http_client=openai.DefaultAsyncHttpxClient(
+                trust_env=not _LOOPBACK.match(endpoint.base_url)
+            ),
+            # The wait for replies is timed by `ServerModel`.
+            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
             max_retries=0,
         )
 
@@ -112,12 +124,9 @@ class Connection:
             response = await self._client.chat.completions.with_raw_response.create(
                 model=self._model, messages=messages, **fields
             )
-        except openai.APITimeoutError:
-            detail = f"{address} gave no answer in {self._endpoint.timeout:g} s (its timeout)."
-            raise _FaultError(None, detail) from None
         except openai.APIConnectionError as error:
             # A connection that was made and then dropped is worth another try.
-            refused = type(error.__cause__).__name__ == "ConnectError"
+            refused = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
             raise _FaultError(None if refused else 503, f"no connection to {address}.") from None
         except openai.APIStatusError as error:
             wait = error.response.headers.get("retry-after", "")
@@ -138,9 +147,12 @@ def _read_reply(text: str) -> Reply:
     """Reasoning fields are never read, so reasoning cannot reach a prompt."""
     try:
         body = json.loads(text)
+        if body.get("choices") == [] and not body.get("error"):
+            raise _FaultError(503, "the answer holds no reply.")
         if error := body.get("error") or body["choices"][0].get("error"):
-            code = error.get("code") if isinstance(error, dict) else None
-            raise _FaultError(code if isinstance(code, int) else None, json.dumps(error))
+            code = str(error.get("code") if isinstance(error, dict) else None)
+            status = int(code) if code.isdigit() else _PASSING_CODES.get(code)
+            raise _FaultError(status, json.dumps(error))
         choice, usage = body["choices"][0], body.get("usage") or {}
         content = choice["message"].get("content") or choice["message"].get("refusal") or ""
         if isinstance(content, list):

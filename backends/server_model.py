@@ -1,8 +1,9 @@
 """A language model on an OpenAI-compatible server: concurrent requests that Cancel can end."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
+import time
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from functools import partial
 
@@ -59,11 +60,22 @@ class ServerModel:
         }
         try:
             while running:
-                self._runtime.check_cancel()
-                done, _ = wait(running, _CANCEL_POLL_SECONDS, FIRST_COMPLETED)
+                done = self._next_done(running)
                 # Replies that are paid for go out before a failure does.
                 for future in sorted(done, key=lambda future: future.exception() is not None):
                     yield running.pop(future), future.result()
         finally:
             for future in running:
                 future.cancel()
+
+    def _next_done(self, running: Collection[Future[Reply]]) -> set[Future[Reply]]:
+        """The timeout starts anew with each reply, since many servers answer one at a time."""
+        deadline = time.monotonic() + self._endpoint.timeout
+        while time.monotonic() < deadline:
+            self._runtime.check_cancel()
+            if done := wait(running, _CANCEL_POLL_SECONDS, FIRST_COMPLETED).done:
+                return done
+        raise ServerError(
+            f"{self.name} failed: {self._endpoint.base_url} gave no answer in "
+            f"{self._endpoint.timeout:g} s. Check the server, or raise the endpoint's timeout."
+        )

@@ -4,32 +4,44 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from ..core.errors import ModelError
+from .pretrained import weight_bytes
 
 FOLDERS_VARIABLE = "PROMPT_ATELIER_MODELS"
 
 
 class StandaloneRuntime:
-    """Models stay on the device, progress goes to a terminal, and Ctrl+C is Cancel."""
+    """Models stay on the device while they fit. Progress goes to a terminal."""
 
     def __init__(self, model_folders: Sequence[Path] = (), device: str | None = None) -> None:
         named = filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))
         default = user_cache_path("prompt-atelier", appauthor=False) / "models"
         self.model_folders = [*model_folders, *map(Path, named)] or [default]
         self.device = _named_device(device) if device else _best_device()
+        self._models: WeakSet[torch.nn.Module] = WeakSet()
         self._bar: tqdm[Any] | None = None
 
-    def manage(self, model: torch.nn.Module) -> Callable[[], None]:
-        def to_device() -> None:
-            if next(model.parameters()).device.type != self.device.type:
+    def manage(self, model: torch.nn.Module) -> Callable[[int], None]:
+        self._models.add(model)
+
+        def to_device(working: int) -> None:
+            needed = working + (0 if self._is_on_device(model) else weight_bytes(model))
+            if self.device.type == "cuda" and needed > _free_bytes(self.device):
+                for other in self._models - {model}:
+                    other.to("cpu")
+            if not self._is_on_device(model):
                 model.to(self.device)
 
         return to_device
+
+    def _is_on_device(self, model: torch.nn.Module) -> bool:
+        return next(model.parameters()).device.type == self.device.type
 
     def progress(self, task: str, done: int, total: int) -> None:
         if self._bar is None:
@@ -43,6 +55,11 @@ class StandaloneRuntime:
 
     def check_cancel(self) -> None:
         """Nothing to do: Python raises KeyboardInterrupt by itself."""
+
+
+def _free_bytes(device: torch.device) -> int:
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
 
 
 def _named_device(name: str) -> torch.device:

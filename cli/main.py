@@ -29,5 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (AtelierError, OSError) as error:
         print(f"prompt-atelier: {error}", file=sys.stderr)
         return 1
+    except RuntimeError as error:
+        if "out of memory" not in str(error):
+            raise
+        remedy = "Use fewer or smaller pictures, a smaller model, or --device cpu."
+        print(f"prompt-atelier: the device is out of memory. {remedy}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130

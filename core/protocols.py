@@ -25,8 +25,11 @@ class Runtime(Protocol):
     def model_folders(self) -> Sequence[Path]:
         """Searched in order. Downloads go to the first."""
 
-    def manage(self, model: torch.nn.Module) -> Callable[[], None]:
-        """Take charge of a model's memory. Call the result before each use to have it on device."""
+    def manage(self, model: torch.nn.Module) -> Callable[[int], None]:
+        """Take charge of a model's memory.
+
+        Call the result before each use, with the bytes that the work needs beside the weights.
+        """
 
     def progress(self, task: str, done: int, total: int) -> None: ...
 

@@ -38,7 +38,8 @@ def system_face(text: str) -> Face:
             return face
     raise InputError(
         f"No installed font can draw {text!r} (U+{ord(text[0]):04X}). Install one that covers its "
-        "script, such as a Noto font, or take the character out."
+        "script, such as a Noto font (for emoji, the monochrome Noto Emoji), "
+        "or take the character out."
     )
 
 

@@ -12,6 +12,7 @@ from comfy.utils import ProgressBar
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
+from ..backends.pretrained import weight_bytes
 from ..core.errors import ModelError
 
 MODEL_FOLDER = "atelier"
@@ -48,22 +49,25 @@ class _Holder(torch.nn.Module):
 
 class ComfyRuntime:
     def __init__(self) -> None:
-        self.device: torch.device = memory.text_encoder_device()
+        # The host keeps text encoders off a Mac's GPU, though it shares the CPU's memory.
+        main: torch.device = memory.get_torch_device()
+        self.device: torch.device = main if main.type == "mps" else memory.text_encoder_device()
         self._shown: tuple[str, int] = ("", 0)
 
     @property
     def model_folders(self) -> list[Path]:
         return [Path(folder) for folder in folder_paths.get_folder_paths(MODEL_FOLDER)]
 
-    def manage(self, model: torch.nn.Module) -> Callable[[], None]:
-        patcher = ModelPatcher(_Holder(model), self.device, memory.text_encoder_offload_device())
-        size, room = patcher.model_size(), memory.get_total_memory(self.device)
-        if self.device.type != "cpu" and size > room:
+    def manage(self, model: torch.nn.Module) -> Callable[[int], None]:
+        size, room = weight_bytes(model), memory.get_total_memory(self.device)
+        if size > room:
             raise ModelError(
                 f"This model needs {size / 1e9:.1f} GB, and {self.device} has {room / 1e9:.1f} GB. "
                 "Choose a smaller model in the loader, or a server endpoint."
             )
-        return lambda: memory.load_models_gpu([patcher], force_full_load=True)
+        offload = memory.text_encoder_offload_device()
+        patcher = ModelPatcher(_Holder(model), self.device, offload, size)
+        return lambda working: memory.load_models_gpu([patcher], working, force_full_load=True)
 
     def progress(self, task: str, done: int, total: int) -> None:
         self.check_cancel()

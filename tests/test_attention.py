@@ -39,6 +39,7 @@ def test_gathering_equals_the_dense_masked_form(panels, references, passes, rate
 
 def test_the_first_tenth_of_the_steps_is_plain():
     assert [step for step in range(30) if not AttentionSettings().is_active(step, 30)] == [0, 1, 2]
+    assert AttentionSettings().is_active(0, steps=1)
 
 
 def test_stacked_prompts_attend_as_they_do_alone():

@@ -35,13 +35,13 @@ def test_the_patch_equals_the_equations_on_diffusers_own_attention(renderer):
         rows = []
         for images in hidden_states.split(3):
             for i, own in enumerate(images):
-                others = [j for j in range(3) if j != i and step > 0]
+                others = [j for j in range(3) if j != i and step > 1]
                 s = [images[j][sample_tokens(5, step, j, len(own), 0.5)] for j in others]
                 stock = next(iter(processors.values()))
                 rows.append(stock(layer, own[None], torch.cat([own, *s])[None]))
         return torch.cat(rows)
 
-    unet, ours = renderer.pipeline.unet, patched(renderer, references=0)
+    unet, ours = renderer.pipeline.unet, patched(renderer, references=0, start=0.4)
     processors = unet.attn_processors
     up = {name: plain for name in processors if name.startswith("up") and "attn1" in name}
     unet.set_attn_processor(processors | up)

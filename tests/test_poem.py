@@ -50,6 +50,8 @@ def test_a_poem_as_people_save_it_reads_like_the_clean_one(form):
         ("TELLING THE BEES.\n\n", "TELLING THE BEES."),
         ("# Bees, again\n", "Bees, again"),
         ("Bees\nby The Poet\n\n", "Bees\nby The Poet"),
+        ("Bees\nby Poet of the Hill (1901-1970)\n\n", "Bees\nby Poet of the Hill (1901-1970)"),
+        ("蜜蜂\n无名氏\n\n", "蜜蜂\n无名氏"),
         ("Bees\n\nThe Poet\n\n", "Bees\nThe Poet"),
     ],
 )
@@ -64,6 +66,17 @@ def test_a_title_is_taken_off_the_verse(heading, title, form):
 def test_an_opening_stanza_of_one_line_stays_verse(first):
     poem = read_poem(f"{first}\n\n{ORCHARD}")
     assert (poem.title, poem.lines[0].text) == ("", first)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "THE TIDE CAME IN\nAND TOOK THE BOAT\n\nTHE MOON WENT OUT",
+        "I counted down\n3\n2\n1\nand gone",
+    ],
+)
+def test_verse_that_resembles_a_heading_is_kept(text):
+    assert [line for line, _ in shape(text)] == list(filter(None, text.splitlines()))
 
 
 def test_the_word_i_is_not_a_numeral():

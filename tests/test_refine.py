@@ -93,7 +93,8 @@ def test_the_cast_is_written_once_and_goes_only_where_it_appears():
 
 
 def test_a_character_is_also_cast_where_the_verse_names_them():
-    assert panels_naming("the Fox", ["a fox runs", "foxglove", "The FOX!"]) == [1, 3]
+    assert panels_naming("the Fox", ["a fox runs", "foxglove", "The FOX's"]) == [1, 3]
+    assert panels_naming("Rose", ["the sun rose", "Rose's lamp"]) == [2]
 
 
 def test_editing_a_look_changes_the_prompts_with_no_new_request():

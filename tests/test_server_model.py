@@ -70,7 +70,14 @@ def test_rejected_fields_are_replaced_or_left_out(ask, server):
 
 @pytest.mark.parametrize(
     "fault",
-    [(429, {"error": "slow down"}), (503, "loading"), (200, {"error": {"code": 502}})],
+    [
+        (429, {"error": "slow down"}),
+        (503, "loading"),
+        (524, ""),
+        (200, {"error": {"code": 502}}),
+        (200, {"error": {"code": "server_error"}}),
+        (200, {"choices": []}),
+    ],
 )
 def test_a_passing_fault_is_retried_a_bounded_number_of_times(ask, server, fault):
     assert ask(in_turn(fault, fault, GOOD)) == ["fox"]
@@ -140,6 +147,13 @@ def test_openais_credentials_go_to_no_other_server(ask, server, monkeypatch):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Gateway: {KEY}")
     ask(lambda body: GOOD)
     assert KEY not in str(server.headers[0])
+
+
+def test_a_server_on_this_computer_is_not_reached_through_a_proxy(ask, monkeypatch):
+    with ChatServer() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        assert ask(lambda body: GOOD) == ["fox"]
+    assert not proxy.requests
 
 
 def test_a_missing_key_names_its_variable(runtime, endpoints_file, monkeypatch):

@@ -10,6 +10,7 @@ _SHORT_COST = 1.5
 _LONG_COST = 0.1
 # For the square of its size, which makes even cuts win among otherwise equal ones.
 _UNEVEN_COST = 0.3
+_REACH = 6
 
 
 def choose_cuts(
@@ -30,10 +31,13 @@ def choose_cuts(
     before, after = (slice(0, -1), slice(1, None)) if count else (slice(None), slice(None))
     mean = edges[-1] / count if count else 0
     worth = np.array([0.0, *gains[1:]])
+    # With a fixed count, a segment many times the mean never wins. This keeps the work linear.
+    reach = _REACH * (n // count + 8) if count else n
     for end in range(1, n + 1):
-        size = edges[end] - edges[:end]
-        choices = best[before, :end] + worth[:end] - _size_cost(size, bounds, mean)
-        best[after, end], starts[after, end] = choices.max(1), choices.argmax(1)
+        first = max(0, end - reach)
+        cost = _size_cost(edges[end] - edges[first:end], bounds, mean)
+        choices = best[before, first:end] + worth[first:end] - cost
+        best[after, end], starts[after, end] = choices.max(1), first + choices.argmax(1)
 
     cuts, row = [n], count
     while cuts[-1]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from ...core import limits
 from ...core.errors import InputError
-from ...core.words import words
 
 _FORM = (
     "Write one entry to a line, as in 'Style: pale watercolour' or "
@@ -71,10 +70,13 @@ def plain_name(name: str) -> str:
 
 
 def panels_naming(name: str, verses: Sequence[str]) -> list[int]:
-    """The panels whose verse holds `name`, with any article. Models tend to miss some."""
-    wanted = re.sub(r"^(the|an?) ", "", " ".join(words(name.casefold())))
-    spelled = (f" {' '.join(words(verse.casefold()))} " for verse in verses)
-    return [number for number, verse in enumerate(spelled, 1) if f" {wanted} " in verse]
+    """The panels whose verse holds `name`, with any article. Models tend to miss some.
+
+    Case counts, so that Rose is not found in "the sun rose".
+    """
+    bare = re.sub(r"(?i)^(the|an?) ", "", name)
+    pattern = re.compile(rf"\b{re.escape(bare)}\b", 0 if bare == name else re.IGNORECASE)
+    return [number for number, verse in enumerate(verses, 1) if pattern.search(verse)]
 
 
 def _read_panels(text: str | None, name: str, panel_count: int | None) -> frozenset[int] | None:

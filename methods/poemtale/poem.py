@@ -26,7 +26,11 @@ _NUMBERED_HEADING = regex.compile(
 _LEADING_NUMERAL = regex.compile(rf"^\(?{_NUMERAL}[.)] (?=\S)", regex.IGNORECASE)
 _TITLE_MARK = regex.compile(r"#+ (.+)|title: ?(.+)|\*\*(.+)\*\*|《(.+)》", regex.IGNORECASE)
 _NAME = r"(?:\p{Lu}[\w.'’-]* ){0,4}\p{Lu}[\w'’-]*"
-_BYLINE = regex.compile(rf"(?:[Bb]y |BY |[—–-] ?){_NAME}")
+_BYLINE = regex.compile(
+    rf"(?:[Bb]y |BY |[—–-] ?)(?:{_NAME} (?:\p{{Ll}}{{2,3}} ){{1,2}})?{_NAME}"
+    r"(?:,? \(?[\d –-]{4,}\)?)?"
+)
+_BARE_NAME = regex.compile(rf"(?=.* ){_NAME}|\p{{Han}}{{2,4}}")
 _CLOSERS = r"""[)\]"'’”»」』）—–-]*"""
 SENTENCE_END = regex.compile(rf"[.!?…。！？؟।]{_CLOSERS}$")
 CLAUSE_END = regex.compile(rf"(?:[;:；：—–]|--){_CLOSERS}$")
@@ -87,6 +91,9 @@ def _single_spaced(lines: list[Line]) -> list[Line]:
 def _without_dividers(lines: list[Line]) -> list[Line]:
     """Numerals and rows of stars are no verse, but they do start a stanza."""
     numbered = [bool(_NUMBERED_HEADING.fullmatch(line.text)) for line in lines]
+    # Numerals that follow each other are a count within the verse.
+    padded = [False, *numbered, False]
+    numbered = [n and not padded[i] and not padded[i + 2] for i, n in enumerate(numbered)]
     # "I" is a word, unless other numerals stand on lines of their own too.
     others = any(n and line.text not in "Ii" for line, n in zip(lines, numbered, strict=True))
     several = sum(numbered) > 1
@@ -117,7 +124,7 @@ def _split_title(lines: list[Line]) -> tuple[str, list[Line]]:
     """The title, with the poet's name on a second line if given, and the verse after it."""
     has_byline = len(lines) > 2 and (
         _BYLINE.fullmatch(lines[1].text)
-        or (lines[2].gap and " " in lines[1].text and regex.fullmatch(_NAME, lines[1].text))
+        or (lines[2].gap and _BARE_NAME.fullmatch(lines[1].text) and not _in_capitals(lines[2:]))
     )
     heading, verse = lines[0].text, lines[2 if has_byline else 1 :]
     if not verse or len(heading) > limits.TITLE_CHARACTERS // 2:
@@ -138,8 +145,13 @@ def _is_title(text: str, verse: list[Line], has_byline: bool) -> bool:
         _is_capitalised(text)
         and not SENTENCE_END.search(text)
         and not verse[0].text[0].islower()
-        and sum(_is_capitalised(line.text) for line in verse) * 4 < len(verse)
+        and not _in_capitals(verse)
     )
+
+
+def _in_capitals(verse: list[Line]) -> bool:
+    """Whether the verse itself is set like titles, so that capitals tell nothing."""
+    return sum(_is_capitalised(line.text) for line in verse) * 4 >= len(verse)
 
 
 def _is_capitalised(text: str) -> bool:

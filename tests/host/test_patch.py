@@ -10,7 +10,7 @@ families = pytest.mark.parametrize("family", ["SD15", "SDXL"])
 
 
 def patch(kind=PATCH, model="tiny", **settings):
-    defaults = {"rate": 0.5, "references": 2, "start": 0.1, "seed": 9}
+    defaults = {"rate": 0.5, "references": 2, "start": 0.25, "seed": 9}
     return node(kind, model=[model, 0], **defaults | settings)
 
 

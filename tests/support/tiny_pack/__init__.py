@@ -171,7 +171,9 @@ class PlainEquations(Node):
                 schedule = transformer_options["sample_sigmas"]
                 step = int((schedule - transformer_options["sigmas"][0]).abs().argmin())
                 panels = len(x) // len(transformer_options["cond_or_uncond"])
-                sources = range(references or panels) if step / (len(schedule) - 1) >= start else []
+                sources = (
+                    range(references or panels) if step >= int(start * (len(schedule) - 1)) else []
+                )
                 outputs = []
                 for images in x.split(panels):
                     for i, own in enumerate(images):
