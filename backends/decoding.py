@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ..core.errors import ModelError
-from ..core.protocols import Request, Runtime
+from ..core.protocols import Reply, Request, Runtime
 
 _TOP_K = 40
 # Small models fall into loops, so a word's logit falls by this much for each recent use of it.
@@ -31,6 +31,7 @@ class Row:
     ) -> None:
         self.prompt = prompt
         self.grammar = grammar
+        self.max_tokens = request.max_tokens
         self.reply: list[int] = []
         self._request, self._spell = request, spell
         self._words: list[int] = []
@@ -38,7 +39,11 @@ class Row:
 
     @property
     def finished(self) -> bool:
-        return self.grammar.is_stopped() or len(self.reply) >= self._request.max_tokens
+        return self.grammar.is_stopped() or len(self.reply) >= self.max_tokens
+
+    def as_reply(self) -> Reply:
+        cut_off = not self.grammar.is_accepting()
+        return Reply(self._spell(self.reply), len(self.prompt), len(self.reply), cut_off)
 
     def sample(self, logits: torch.Tensor) -> None:
         """Append one token that the grammar allows. `logits` is [vocabulary], on the CPU."""
@@ -74,6 +79,28 @@ def decode(model: Any, rows: Sequence[Row], runtime: Runtime) -> Iterator[int]:
             batch.select(kept)
             running = [running[place] for place in kept]
         logits = batch.read([rows[index].reply[-1:] for index in running])
+
+
+def decode_with_images(model: Any, row: Row, inputs: Any, runtime: Runtime) -> None:
+    """Each architecture places image tokens its own way, so `generate` drives and `row` picks."""
+
+    def pick(tokens: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        runtime.check_cancel()
+        row.sample(logits[0].float().cpu())
+        forced = torch.full_like(logits, -torch.inf)
+        forced[0, row.reply[-1]] = 0
+        return forced
+
+    def is_finished(tokens: torch.Tensor, logits: Any, **others: Any) -> torch.Tensor:
+        return torch.tensor([row.finished], device=tokens.device)
+
+    model.generate(
+        **inputs,
+        logits_processor=[pick],
+        stopping_criteria=[is_finished],
+        do_sample=False,
+        max_new_tokens=row.max_tokens,
+    )
 
 
 class _Batch:

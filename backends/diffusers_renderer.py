@@ -12,12 +12,19 @@ from ..core.protocols import Runtime
 from ..core.render_settings import RenderSettings
 from .pretrained import WORKING_BYTES
 
+_BATCH = 4
 _PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
 
 
 class DiffusersRenderer:
-    def __init__(self, name: str, runtime: Runtime) -> None:
+    def __init__(self, name: str, settings: RenderSettings, runtime: Runtime) -> None:
         """`name` is a hub id or a folder in the diffusers layout."""
+        if settings.width % 8 or settings.height % 8:
+            raise InputError(
+                f"The size {settings.width} x {settings.height} cannot be rendered. "
+                "Give a width and a height that are multiples of 8."
+            )
+        self.name, self._settings = name, settings
         try:
             from diffusers import DiffusionPipeline
         except ImportError as error:
@@ -44,16 +51,17 @@ class DiffusersRenderer:
         self._runtime = runtime
         self._is_xl = kind == "StableDiffusionXLPipeline"
 
+    def render(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image.Image]:
+        images = []
+        for start in range(0, len(prompts), _BATCH):
+            batch = slice(start, start + _BATCH)
+            images += self.render_together(prompts[batch], seeds[batch])
+        return images
+
     @torch.no_grad()
-    def render(
-        self, prompts: Sequence[str], seeds: Sequence[int], settings: RenderSettings
-    ) -> list[Image.Image]:
-        """One image for each prompt, sampled together."""
-        if settings.width % 8 or settings.height % 8:
-            raise InputError(
-                f"The size {settings.width} x {settings.height} cannot be rendered. "
-                "Give a width and a height that are multiples of 8."
-            )
+    def render_together(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image.Image]:
+        """One image for each prompt, sampled in a single batch."""
+        settings = self._settings
         count = len(prompts)
         self._to_device(count * WORKING_BYTES)
         tokens, pooled = zip(*map(self._encode, [*prompts, settings.negative]), strict=True)
@@ -67,7 +75,7 @@ class DiffusersRenderer:
             text["negative_pooled_prompt_embeds"] = pooled[-1].repeat(count, 1)
 
         def on_step(pipeline: Any, step: int, timestep: Any, tensors: Any) -> Any:
-            self._runtime.progress("Painting panels", step + 1, pipeline.num_timesteps)
+            self._runtime.progress("Painting", step + 1, pipeline.num_timesteps)
             return tensors
 
         output = self.pipeline(

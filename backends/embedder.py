@@ -1,26 +1,36 @@
-"""Text embeddings from a CLIP text tower or a sentence encoder."""
+"""Chooses the embedder back end, and embeds text with a transformers model."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
+from PIL.Image import Image
 
-from ..core.protocols import Embeddings, Runtime
+from ..core.errors import ModelError
+from ..core.presets import DEFAULT
+from ..core.protocols import Embedder, Embeddings, Runtime
+from .open_clip_embedder import OpenClipEmbedder
 from .pretrained import explained, load_pretrained
 from .store import find_model
 
 _JOB = "the embedder"
 
 
+def load_embedder(name: str, runtime: Runtime) -> Embedder:
+    folder = find_model(name, runtime)
+    if (folder / "open_clip_config.json").is_file() and any(folder.glob("open_clip_*model.*")):
+        return OpenClipEmbedder(name, folder, runtime)
+    return TransformersEmbedder(name, folder, runtime)
+
+
 class TransformersEmbedder:
     """CLIP models give their projected text vector; other encoders the mean of their tokens."""
 
-    def __init__(self, name: str, runtime: Runtime) -> None:
+    def __init__(self, name: str, folder: Path, runtime: Runtime) -> None:
         from transformers import AutoConfig, AutoModel, CLIPTextModelWithProjection
 
         self.name = name
-        folder = find_model(name, runtime)
         with explained(folder, _JOB):
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             self._is_clip = config.model_type == "clip"
@@ -51,6 +61,19 @@ class TransformersEmbedder:
             rows.update(zip(indices, zip(unit, cut, strict=True), strict=True))
         vectors, truncated = zip(*(rows[i] for i in range(len(texts))), strict=True)
         return Embeddings(torch.stack(vectors), truncated)
+
+    def embed_images(self, images: Sequence[Image]) -> NoReturn:
+        raise self._text_only()
+
+    def token_tower(self, full_precision: bool) -> NoReturn:
+        raise self._text_only()
+
+    def _text_only(self) -> ModelError:
+        return ModelError(
+            f"The embedder {self.name} is loaded for text alone, and this step compares pictures "
+            "with words. Set model in Load Embedder (or --embedder) to a CLIP model in the "
+            f"open_clip format, such as {DEFAULT.clip_model}."
+        )
 
 
 def _clip_text_config(config: Any, folder: Path) -> Any:

@@ -3,11 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
 
 from ..core.errors import InputError, ModelError
-from ..core.protocols import Chat, Reply, Request, Runtime
-from .decoding import Row, decode
-from .pretrained import explained, fast_dtype, load_pretrained
+from ..core.presets import DEFAULT
+from ..core.protocols import Chat, Message, Reply, Request, Runtime
+from .decoding import Row, decode, decode_with_images
+from .pretrained import WORKING_BYTES, explained, fast_dtype, load_pretrained
 from .store import find_model
 
 _JOB = "the local language model"
@@ -20,17 +26,24 @@ _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separa
 class LocalModel:
     def __init__(self, name: str, runtime: Runtime) -> None:
         import llguidance.hf
-        from transformers import AutoModelForCausalLM
+        import transformers
 
         self.name = f"local:{name}"
         self.answered: dict[Request, str] = {}
         folder = find_model(name, runtime)
-        dtype = fast_dtype(runtime.device)
-        self._loaded = load_pretrained(AutoModelForCausalLM, folder, _JOB, runtime, dtype=dtype)
-        tokenizer = self._loaded.tokenizer
-        self._config = self._loaded.model.config.get_text_config()
+        model_class, self._processor = transformers.AutoModelForCausalLM, None
         with explained(folder, _JOB):
-            if not tokenizer.chat_template:
+            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            if hasattr(config, "vision_config"):
+                model_class = transformers.AutoModelForImageTextToText
+                self._processor = _load_processor(folder)
+        self._loaded = load_pretrained(
+            model_class, folder, _JOB, runtime, dtype=fast_dtype(runtime.device)
+        )
+        tokenizer = self._loaded.tokenizer
+        self._config = config.get_text_config()
+        with explained(folder, _JOB):
+            if not (self._processor or tokenizer).chat_template:
                 raise ValueError("it has no chat template, so it is not an instruct model")
             size = max(self._config.vocab_size, len(tokenizer))
             self._vocabulary = llguidance.hf.from_tokenizer(tokenizer, n_vocab=size)
@@ -42,18 +55,36 @@ class LocalModel:
         yield self._chat
 
     def _chat(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        prompts = [self._prompt(request) for request in requests]
-        size = max(1, min(_BATCH_ROWS, _BATCH_TOKENS // max(map(len, prompts))))
-        rows_at_once = min(size, len(requests))
-        self._loaded.to_device(self._cache_bytes(rows_at_once * max(map(len, prompts))))
-        for start in range(0, len(requests), size):
-            batch = range(start, min(start + size, len(requests)))
+        seeing = {
+            i for i, request in enumerate(requests) if any(m.images for m in request.messages)
+        }
+        yield from ((i, self._look(requests[i])) for i in sorted(seeing))
+
+        prompts = {i: self._prompt(r) for i, r in enumerate(requests) if i not in seeing}
+        longest = max(map(len, prompts.values()), default=1)
+        size = max(1, min(_BATCH_ROWS, _BATCH_TOKENS // longest))
+        for start in range(0, len(prompts), size):
+            batch = list(prompts)[start : start + size]
+            self._loaded.to_device(self._cache_bytes(len(batch) * longest))
             rows = [self._row(requests[i], prompts[i]) for i in batch]
-            for index in decode(self._loaded.model, rows, self._loaded.runtime):
-                row = rows[index]
-                text = self._vocabulary.decode_str(row.reply)
-                cut_off = not row.grammar.is_accepting()
-                yield start + index, Reply(text, len(row.prompt), len(row.reply), cut_off)
+            for place in decode(self._loaded.model, rows, self._loaded.runtime):
+                yield batch[place], rows[place].as_reply()
+
+    def _look(self, request: Request) -> Reply:
+        if self._processor is None:
+            raise ModelError(
+                f"{self.name} cannot see pictures. Set model in Load Language Model (or --llm) to "
+                f"one with vision, such as {DEFAULT.vision_language_model}."
+            )
+        images = [Image.open(BytesIO(file)) for m in request.messages for file in m.images]
+        inputs = self._processor(
+            text=self._text(request), images=images, add_special_tokens=False, return_tensors="pt"
+        )
+        row = self._row(request, inputs["input_ids"][0].tolist())
+        self._loaded.to_device(self._cache_bytes(len(row.prompt)) + WORKING_BYTES)
+        model, runtime = self._loaded.model, self._loaded.runtime
+        decode_with_images(model, row, inputs.to(runtime.device, model.dtype), runtime)
+        return row.as_reply()
 
     def _cache_bytes(self, tokens: int) -> int:
         """Keys and values in half precision, for the prompts and as much again for replies."""
@@ -64,19 +95,21 @@ class LocalModel:
         return 2 * tokens * 4 * config.num_hidden_layers * config.hidden_size // groups
 
     def _prompt(self, request: Request) -> list[int]:
-        messages = [{"role": m.role, "content": self._inert(m.text)} for m in request.messages]
-        text = self._loaded.tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        tokenizer = self._loaded.tokenizer
+        return tokenizer(self._text(request), add_special_tokens=False, verbose=False).input_ids
+
+    def _text(self, request: Request) -> str:
+        def content(message: Message) -> Any:
+            text = self._inert(message.text)
+            parts = [*({"type": "image"} for _ in message.images), {"type": "text", "text": text}]
+            return parts if self._processor else text
+
+        return (self._processor or self._loaded.tokenizer).apply_chat_template(
+            [{"role": message.role, "content": content(message)} for message in request.messages],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
         )
-        prompt = self._loaded.tokenizer(text, add_special_tokens=False, verbose=False).input_ids
-        context = getattr(self._config, "max_position_embeddings", None)
-        if context and len(prompt) + request.max_tokens > context:
-            raise InputError(
-                f"The request has {len(prompt):,} tokens, but {self.name} reads at most "
-                f"{context - request.max_tokens:,} beside its reply. "
-                "Shorten the text, or choose a model with a longer context."
-            )
-        return prompt
 
     def _inert(self, text: str) -> str:
         """A zero-width space keeps text that spells a control token from acting as one."""
@@ -85,8 +118,25 @@ class LocalModel:
     def _row(self, request: Request, prompt: list[int]) -> Row:
         from llguidance import LLMatcher
 
+        context = getattr(self._config, "max_position_embeddings", None)
+        if context and len(prompt) + request.max_tokens > context:
+            raise InputError(
+                f"The request has {len(prompt):,} tokens, but {self.name} reads at most "
+                f"{context - request.max_tokens:,} beside its reply. "
+                "Shorten the text, or choose a model with a longer context."
+            )
         grammar = LLMatcher.grammar_from_json_schema(request.schema, _JSON_STYLE)  # type: ignore[arg-type]
         matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
         if matcher.is_error():
             raise ModelError(f"{self.name} cannot follow the reply's form: {matcher.get_error()}")
         return Row(prompt, matcher, request, self._vocabulary.decode_str)
+
+
+def _load_processor(folder: Path) -> Any:
+    from transformers import AutoProcessor
+
+    processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+    # Some processors enlarge a picture and cut it into 17 tiles. Ours come at one tile's size.
+    if hasattr(processor.image_processor, "do_image_splitting"):
+        processor.image_processor.do_image_splitting = False
+    return processor

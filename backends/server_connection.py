@@ -4,13 +4,14 @@ import asyncio
 import json
 import os
 import re
+from base64 import b64encode
 from dataclasses import dataclass, field
 from typing import Any
 
 import openai
 
 from ..core.errors import ServerError
-from ..core.protocols import Reply, Request
+from ..core.protocols import Message, Reply, Request
 from .endpoints import Endpoint
 
 RETRY_WAITS = (0.5, 2.0, 6.0, 15.0)
@@ -101,6 +102,8 @@ class Connection:
                     status = 402
                 if status not in _PASSING_STATUSES or (wait := next(waits, None)) is None:
                     remedy = _REMEDIES.get(status or 0, "Check the server and its log.")
+                    if status not in _REMEDIES and any(m.images for m in request.messages):
+                        remedy += " This request holds pictures, so the model must have vision."
                     raise ServerError(f"{self._name} failed: {self._redact(detail)[:500]} {remedy}")
                 await asyncio.sleep(max(wait, min(retry_after, _MAX_RETRY_AFTER)))
 
@@ -117,7 +120,7 @@ class Connection:
         await self._client.close()
 
     async def _post(self, request: Request, fields: dict[str, Any]) -> Reply:
-        messages: Any = [{"role": m.role, "content": m.text} for m in request.messages]
+        messages: Any = [{"role": m.role, "content": _content(m)} for m in request.messages]
         address = self._endpoint.base_url
         self.used = True
         try:
@@ -141,6 +144,12 @@ class Connection:
         if not self._key or len(self._key) < 12:
             return text
         return text.replace(self._key, "[key]").replace(self._key.replace("/", "\\/"), "[key]")
+
+
+def _content(message: Message) -> Any:
+    urls = [f"data:image/jpeg;base64,{b64encode(image).decode()}" for image in message.images]
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return [*parts, {"type": "text", "text": message.text}] if parts else message.text
 
 
 def _read_reply(text: str) -> Reply:

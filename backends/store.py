@@ -10,8 +10,13 @@ from ..core.protocols import Runtime
 
 _NAME = re.compile(r"\w[\w .+-]*(/\w[\w .+-]*)?")
 _DESCRIPTION_FILES = ("*.json", "*.txt", "*.jinja", "*.model")
-# In order of preference. transformers reads the second kind with torch's restricted unpickler.
-_WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+# Each format's config and weights, best first. A .bin is read by torch's restricted unpickler.
+_FORMATS = (
+    ("open_clip_config.json", "open_clip_model.safetensors"),
+    ("config.json", "model*.safetensors"),
+    ("open_clip_config.json", "open_clip_pytorch_model.bin"),
+    ("config.json", "pytorch_model*.bin"),
+)
 _CHUNK_BYTES = 1 << 20
 
 
@@ -25,7 +30,7 @@ def find_model(name: str, runtime: Runtime) -> Path:
             f"or the name of a folder inside {target}."
         )
     for folder in runtime.model_folders:
-        if (folder / name / "config.json").is_file():
+        if any((folder / name / config).is_file() for config, _ in _FORMATS):
             return folder / name
     _download(name, target / name, runtime)
     return target / name
@@ -39,7 +44,7 @@ def _download(name: str, target: Path, runtime: Runtime) -> None:
         return ModelError(
             f"The model {name} is not in {target}, and could not be downloaded: {cause}\n"
             "Check its name and your connection (a gated model needs HF_TOKEN), "
-            "or put its config.json, tokenizer and weights in that folder."
+            "or put its config, tokenizer and weights in that folder."
         )
 
     if target.exists() and any(target.iterdir()):
@@ -71,9 +76,9 @@ def _list_files(name: str) -> tuple[str, dict[str, int]]:
     revision = str(api.model_info(name, timeout=30).sha)
     listing = api.list_repo_tree(name, revision=revision)
     sizes = {file.path: file.size for file in listing if isinstance(file, RepoFile)}
-    weights = next(filter(None, (fnmatch.filter(sizes, kind) for kind in _WEIGHT_FILES)), None)
-    if weights is None or "config.json" not in sizes:
-        raise FileNotFoundError("it is not in the transformers format")
+    found = (fnmatch.filter(sizes, pattern) for config, pattern in _FORMATS if config in sizes)
+    if not (weights := next(filter(None, found), None)):
+        raise FileNotFoundError("it is in neither the transformers nor the open_clip format")
     others = [path for kind in _DESCRIPTION_FILES for path in fnmatch.filter(sizes, kind)]
     return revision, {path: sizes[path] for path in others + weights if Path(path).name == path}
 

@@ -4,13 +4,14 @@ import argparse
 import json
 import os
 
-from . import boundaries, refinement
+from . import boundaries, inversion, refinement, variety
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="dev.py bench", description=__doc__)
     names = parser.add_subparsers(required=True, metavar="NAME")
-    for name, benchmark in {"refinement": refinement, "boundaries": boundaries}.items():
+    for benchmark in (refinement, boundaries, inversion, variety):
+        name = benchmark.__name__.rpartition(".")[2]
         own = names.add_parser(name, help=str(benchmark.__doc__).splitlines()[0])
         own.add_argument("--json", action="store_true", help="Print JSON lines.")
         own.set_defaults(run=benchmark.run)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from prompt_atelier.backends.embedder import TransformersEmbedder
+from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.endpoints import Endpoint
 from prompt_atelier.backends.local_model import LocalModel
 from prompt_atelier.backends.server_model import ServerModel
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     story = Story(arguments.poem.read_text(encoding="utf-8").strip().split("\n\n"))
     runtime = StandaloneRuntime()
-    embedder = TransformersEmbedder(SMALL.text_embedder, runtime)
+    embedder = load_embedder(SMALL.text_embedder, runtime)
     with ChatServer(latency=_LATENCY_SECONDS) as server:
         remote = ServerModel("scripted", Endpoint(base_url=server.url), "any", runtime, False)
         yield _compare("server with 300 ms latency", remote, embedder, story, arguments.seed)

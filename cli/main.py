@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ..core.errors import AtelierError
-from . import segment, storyboard
+from . import expand, invert, segment, storyboard
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="prompt-atelier", description="Prompt Atelier's methods in batch, without ComfyUI."
     )
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (segment, storyboard):
+    for command in (segment, storyboard, invert, expand):
         command.register(subcommands)
     arguments = parser.parse_args(argv)
 

@@ -1,15 +1,20 @@
 """Flags that several subcommands share, and the objects made from them."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from ..core.errors import ModelError
+from ..core.errors import InputError, ModelError
 from ..core.presets import PRESETS
-from ..core.protocols import LanguageModel, LineTagger, Runtime
-from ..core.settings import Settings
+from ..core.protocols import Embedder, LanguageModel, LineTagger, Runtime
+from ..core.render_settings import RenderSettings
+from ..core.settings import S, Settings
 
-S = TypeVar("S", bound=Settings)
+if TYPE_CHECKING:
+    from ..backends.diffusers_renderer import DiffusersRenderer
+
 
 _TYPES = {"integer": int, "number": float, "string": str}
 
@@ -28,17 +33,16 @@ def add_settings(parser: argparse.ArgumentParser, title: str, settings: type[Set
 
 
 def read_settings(arguments: argparse.Namespace, settings: type[S]) -> S:
-    return settings(**{name: getattr(arguments, name) for name in settings.model_fields})
+    return settings.among(vars(arguments))
 
 
-def add_common(parser: argparse.ArgumentParser) -> Any:
-    """Add the flags for poems and taggers. Returns the group that further model flags join."""
-    parser.add_argument("poems", nargs="+", type=Path, metavar="POEM", help="UTF-8 text files.")
+def add_common(parser: argparse.ArgumentParser, seeded: bool = True) -> Any:
+    """Add the flags of every subcommand. Returns the group that further model flags join."""
     parser.add_argument("--json", action="store_true", help="Print one JSON line for each input.")
+    if seeded:
+        parser.add_argument("--seed", type=int, default=0, help="Default: 0.")
     group = parser.add_argument_group("models")
     group.add_argument("--preset", choices=PRESETS, default="default", help="small suits any CPU.")
-    group.add_argument("--emotion-model", metavar="MODEL", help="Replaces the preset's.")
-    group.add_argument("--entity-model", metavar="MODEL", help="Replaces the preset's.")
     group.add_argument(
         "--models",
         action="append",
@@ -49,6 +53,21 @@ def add_common(parser: argparse.ArgumentParser) -> Any:
     )
     group.add_argument("--device", help="A torch device. Default: a GPU if there is one.")
     return group
+
+
+def add_poems(parser: argparse.ArgumentParser, models: Any) -> None:
+    parser.add_argument("poems", nargs="+", type=Path, metavar="POEM", help="UTF-8 text files.")
+    models.add_argument("--emotion-model", metavar="MODEL", help="Replaces the preset's.")
+    models.add_argument("--entity-model", metavar="MODEL", help="Replaces the preset's.")
+
+
+def add_language_model(models: Any) -> None:
+    models.add_argument("--llm", metavar="ENDPOINT:MODEL", help="Such as ollama:qwen3:4b.")
+    models.add_argument("--keep-loaded", action="store_true", help="Leave Ollama's model loaded.")
+
+
+def add_embedder(models: Any) -> None:
+    models.add_argument("--embedder", metavar="MODEL", help="Replaces the preset's.")
 
 
 def make_runtime(arguments: argparse.Namespace) -> Runtime:
@@ -79,3 +98,21 @@ def make_language_model(arguments: argparse.Namespace, runtime: Runtime) -> Lang
             "or ollama:qwen3:4b."
         )
     return load_language_model(endpoint, model, runtime, arguments.keep_loaded)
+
+
+def make_embedder(arguments: argparse.Namespace, job: str, runtime: Runtime) -> Embedder:
+    """`job` is the preset's field that stands in when no embedder is named."""
+    from ..backends.embedder import load_embedder
+
+    return load_embedder(arguments.embedder or getattr(PRESETS[arguments.preset], job), runtime)
+
+
+def make_renderer(arguments: argparse.Namespace, runtime: Runtime) -> DiffusersRenderer:
+    from ..backends.diffusers_renderer import DiffusersRenderer
+
+    try:
+        return DiffusersRenderer(
+            arguments.render, read_settings(arguments, RenderSettings), runtime
+        )
+    except InputError as error:  # It would strike every input, so it ends the run.
+        raise ModelError(str(error)) from None

@@ -9,11 +9,12 @@ from typing import Any
 from ..methods.poemtale.settings import SegmentSettings
 from . import options
 from .batch import Record, run_batch
+from .files import read_text
 
 
 def register(subcommands: Any) -> None:
     parser = subcommands.add_parser("segment", help="Cut poems into panels.")
-    options.add_common(parser)
+    options.add_poems(parser, options.add_common(parser, seeded=False))
     options.add_settings(parser, "segments", SegmentSettings)
     parser.set_defaults(run=run)
 
@@ -25,7 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
     settings = options.read_settings(arguments, SegmentSettings)
     tagger = cache(lambda: options.make_tagger(arguments, options.make_runtime(arguments)))
 
-    def job(path: Path, text: str) -> Record:
+    def job(path: Path) -> Record:
+        text = read_text(path)
         read_poem(text)  # A bad poem is refused before any model loads.
         return segment_poem(text, tagger(), settings).report()
 

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import argparse
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..attention.settings import AttentionSettings
-from ..core.errors import InputError
-from ..core.presets import PRESETS
 from ..core.render_settings import RenderSettings
 from ..core.seeds import derive_seed
 from ..core.settings import Settings
 from ..figures.settings import PageSettings
 from ..methods.poemtale.settings import RefineSettings, SegmentSettings
 from . import options, segment
-from .batch import Record, read_text, run_batch
+from .batch import Record, run_batch
+from .files import new_folder, read_optional, read_text, save_images
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,9 +32,9 @@ _SETTINGS: dict[str, type[Settings]] = {
 def register(subcommands: Any) -> None:
     parser = subcommands.add_parser("storyboard", help="Turn poems into captioned storyboards.")
     models = options.add_common(parser)
-    models.add_argument("--llm", metavar="ENDPOINT:MODEL", help="Such as ollama:qwen3:4b.")
-    models.add_argument("--keep-loaded", action="store_true", help="Leave Ollama's model loaded.")
-    models.add_argument("--embedder", metavar="MODEL", help="Replaces the preset's.")
+    options.add_poems(parser, models)
+    options.add_language_model(models)
+    options.add_embedder(models)
     models.add_argument(
         "--render",
         metavar="DIFFUSERS_MODEL",
@@ -46,7 +44,6 @@ def register(subcommands: Any) -> None:
         "--out", type=Path, default=Path("storyboards"), help="Default: storyboards."
     )
     parser.add_argument("--cast", type=Path, metavar="FILE", help="Your own cast and style.")
-    parser.add_argument("--seed", type=int, default=0, help="Default: 0.")
     for title, settings in _SETTINGS.items():
         options.add_settings(parser, title, settings)
     parser.set_defaults(run=run)
@@ -62,15 +59,11 @@ class _Models:
     """Loaded together and cheapest first, so that a wrong name shows before any work is done."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
-        from ..backends.diffusers_renderer import DiffusersRenderer
-        from ..backends.embedder import TransformersEmbedder
-
         self.runtime = runtime = options.make_runtime(arguments)
         self.language_model = options.make_language_model(arguments, runtime)
         self.tagger = options.make_tagger(arguments, runtime)
-        embedder = arguments.embedder or PRESETS[arguments.preset].text_embedder
-        self.embedder = TransformersEmbedder(embedder, runtime)
-        self.renderer = DiffusersRenderer(arguments.render, runtime) if arguments.render else None
+        self.embedder = options.make_embedder(arguments, "text_embedder", runtime)
+        self.renderer = options.make_renderer(arguments, runtime) if arguments.render else None
 
 
 class _Job:
@@ -78,22 +71,19 @@ class _Job:
         from ..methods.poemtale.cast import read_cast
 
         self._arguments = arguments
-        try:
-            self._cast = read_text(arguments.cast) if arguments.cast else ""
-            read_cast(self._cast)
-        except InputError as error:
-            raise InputError(f"{arguments.cast}: {error}") from None
+        self._cast = read_optional(arguments.cast, read_cast)
 
     @cached_property
     def _models(self) -> _Models:
         return _Models(self._arguments)
 
-    def __call__(self, path: Path, text: str) -> Record:
+    def __call__(self, path: Path) -> Record:
         from ..figures.storyboard import draw_storyboard
         from ..methods.poemtale.poem import read_poem
         from ..methods.poemtale.refine import Story, refine_prompts
         from ..methods.poemtale.segment import segment_poem
 
+        text = read_text(path)
         read_poem(text)  # A bad poem is refused before any model loads.
         arguments, models = self._arguments, self._models
         found = segment_poem(text, models.tagger, options.read_settings(arguments, SegmentSettings))
@@ -112,14 +102,14 @@ class _Job:
             entry.update((key, value) for key, value in panel.items() if key != "verse")
 
         # Each result is saved as soon as it exists, so a later failure loses none.
-        folder = _new_folder(arguments.out, path.stem)
+        folder = new_folder(arguments.out, path.stem)
         (folder / "cast.txt").write_text(record["cast"] + "\n", encoding="utf-8")
         (folder / "prompts.txt").write_text("\n".join(prompts) + "\n", encoding="utf-8")
         panels = self._paint(prompts)
-        record["images"] = _save(panels, folder, "panel")
+        record["images"] = save_images(panels, folder, "panel")
         page = options.read_settings(arguments, PageSettings)
         pages = draw_storyboard(verses, panels, prompts, found.title, page)
-        return record | {"pages": _save(pages, folder, "page")}
+        return record | {"pages": save_images(pages, folder, "page")}
 
     def _paint(self, prompts: list[str]) -> list[Image]:
         from ..attention.diffusers_adapter import consistent_attention
@@ -130,22 +120,7 @@ class _Job:
         attention = options.read_settings(arguments, AttentionSettings)
         seeds = [derive_seed(arguments.seed, "panel", index) for index in range(len(prompts))]
         with consistent_attention(renderer.pipeline, attention, arguments.seed, len(prompts)):
-            return renderer.render(prompts, seeds, options.read_settings(arguments, RenderSettings))
-
-
-def _new_folder(parent: Path, name: str) -> Path:
-    """Earlier results, and poems of the same name, are never overwritten."""
-    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-    folder = next(parent / name for name in names if not (parent / name).exists())
-    folder.mkdir(parents=True)
-    return folder
-
-
-def _save(images: list[Image], folder: Path, kind: str) -> list[str]:
-    paths = [folder / f"{kind}-{number:02}.png" for number in range(1, len(images) + 1)]
-    for image, path in zip(images, paths, strict=True):
-        image.save(path, compress_level=3)
-    return [str(path) for path in paths]
+            return renderer.render_together(prompts, seeds)
 
 
 def _describe(record: Record) -> str:

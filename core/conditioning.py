@@ -18,7 +18,7 @@ def stack_prompts(encoded: Sequence[torch.Tensor]) -> torch.Tensor:
     """
     lengths = sorted({prompt.shape[1] for prompt in encoded})
     common = math.lcm(*lengths)
-    if common > _MAX_TOKENS:
+    if common > max(_MAX_TOKENS, lengths[-1]):
         raise InputError(
             f"The prompts' lengths ({lengths} tokens) differ too much to share a batch. "
             "Shorten the longest prompts."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
     import torch
+    from PIL.Image import Image
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the amount done and the total. Raises on Cancel."""
@@ -41,6 +42,8 @@ class Runtime(Protocol):
 class Message:
     role: Literal["system", "user", "assistant"]
     text: str
+    images: tuple[bytes, ...] = ()
+    """JPEG files, shown before the text."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,41 @@ class Embeddings:
     """For each text, whether its end did not fit the model."""
 
 
+class TokenTower(Protocol):
+    """A text encoder that takes token embeddings, and gives gradients for them."""
+
+    embeddings: torch.Tensor
+    """[vocabulary, width] in float32, on the device. Start and end tokens are left out."""
+    spellings: Sequence[str]
+    """Each token as text. One that ends a word ends in a space."""
+    weights: int
+    """The number of weights that one token passes through."""
+    max_tokens: int
+
+    def tokenize(self, text: str) -> list[int]: ...
+
+    def encode(self, embeddings: torch.Tensor) -> torch.Tensor:
+        """From [prompts, tokens, width] to unit vectors in the space of `embed_images`."""
+
+
 class Embedder(Protocol):
+    """A model without images or tokens raises an error that names the setting to change."""
+
     name: str
 
     def embed_texts(self, texts: Sequence[str]) -> Embeddings: ...
+
+    def embed_images(self, images: Sequence[Image]) -> torch.Tensor:
+        """[images, width], of unit length, on the CPU."""
+
+    def token_tower(self, full_precision: bool) -> AbstractContextManager[TokenTower]:
+        """Gradients are on inside this context, whatever mode the caller is in."""
+
+
+class Renderer(Protocol):
+    name: str
+
+    def render(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image]: ...
 
 
 @dataclass(frozen=True)

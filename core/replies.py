@@ -5,9 +5,16 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import ReplyError
+
+
+class Form(BaseModel):
+    """The base of a reply. A decoder may add no keys, but a server's extra ones are ignored."""
+
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
 
 Answer = TypeVar("Answer", bound=BaseModel)
 

@@ -1,11 +1,14 @@
 """The base of every settings class, and the view of it that widgets and flags are made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import InputError
+
+S = TypeVar("S", bound="Settings")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class Settings(BaseModel):
             raise InputError(
                 f"The setting {fault['loc'][0]} is {fault['input']!r}. {fault['msg']}."
             ) from None
+
+    @classmethod
+    def among(cls: type[S], values: Mapping[str, Any]) -> S:
+        """Pick these settings out of a node's inputs or a command's flags."""
+        return cls(**{name: values[name] for name in cls.model_fields})
 
     @classmethod
     def options(cls) -> list[Option]:

@@ -5,28 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 from ..core import limits
 from ..core.errors import InputError
+from .pictures import paste_fitted
 from .settings import PageSettings
 from .text import Style, TextBlock, measure
-
-
-@dataclass(frozen=True)
-class _Theme:
-    paper: str
-    ink: str
-    faint: str
-    accent: str
-    card: str
-
-
-_THEMES = {
-    "paper": _Theme("#f6f1e7", "#27221d", "#675d51", "#a4482c", "#ebe3d3"),
-    "night": _Theme("#15171c", "#ece7dc", "#a9a69e", "#d9a85b", "#22252d"),
-    "white": _Theme("#ffffff", "#161616", "#5f5f5f", "#5f5f5f", "#f1f1f1"),
-}
+from .themes import THEMES
 
 
 @dataclass(frozen=True)
@@ -96,7 +82,7 @@ class _Layout:
     def __init__(
         self, settings: PageSettings, columns: int, most_panels: int, captions: Sequence[str]
     ) -> None:
-        self._theme = _THEMES[settings.theme]
+        self._theme = THEMES[settings.theme]
         self._columns = min(columns, most_panels)
         self._panel = settings.panel_width
         self._unit = unit = round(settings.panel_width / 24)
@@ -156,12 +142,7 @@ class _Layout:
             if isinstance(cell.picture, TextBlock):
                 cell.picture.draw(canvas, left + self._unit, top + self._unit)
             elif cell.picture is not None:
-                box = (self._panel, height)
-                fitted = ImageOps.contain(
-                    cell.picture.convert("RGBA"), box, Image.Resampling.LANCZOS
-                )
-                corner = left + (box[0] - fitted.width) // 2, top + (height - fitted.height) // 2
-                page.paste(fitted, corner, fitted)
+                paste_fitted(page, cell.picture, (left, top), (self._panel, height))
             cell.number.draw(canvas, left, top + height + self._unit)
             cell.caption.draw(canvas, left + self._number_width, top + height + self._unit)
 

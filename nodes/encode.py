@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import torch
 from comfy.conds import CONDConstant
 from comfy_api.latest import io
 
 from ..core import limits
-from ..core.conditioning import stack_prompts
 from ..core.errors import InputError
 from . import sockets
+from .prompts import literal_tokens, stack_conditioning
 from .runtime import ComfyRuntime
 
 PANEL_COUNT = "atelier_panel_count"
@@ -66,14 +65,10 @@ class AtelierEncodePanels(io.ComfyNode):
 
 def encode_panels(clip: Any, prompts: list[str]) -> tuple[list[Any], list[int]]:
     """ComfyUI conditioning with one row for each prompt, and each prompt's padded length."""
-    if clip is None:
-        raise InputError("The checkpoint holds no text encoder. Connect a CLIP loader to clip.")
     limits.check_limit(len(prompts), limits.PANELS, "prompts", "Split the story.")
     runtime, encoded = ComfyRuntime(), []
     for number, prompt in enumerate(prompts, 1):
-        what = f"characters in prompt {number}"
-        limits.check_limit(len(prompt), limits.PROMPT_CHARACTERS, what, "Shorten it.")
-        tokens = clip.tokenize(_literal(prompt))
+        tokens = literal_tokens(clip, prompt)
         if not tokens.keys() <= _CLIP_ENCODERS:
             raise InputError(
                 f"This text encoder ({', '.join(tokens)}) cannot put several prompts in a batch. "
@@ -81,22 +76,7 @@ def encode_panels(clip: Any, prompts: list[str]) -> tuple[list[Any], list[int]]:
             )
         encoded.append(clip.encode_from_tokens_scheduled(tokens))
         runtime.progress("Encoding prompts", number, len(prompts))
-    # A CLIP with scheduled hooks gives several entries for each prompt.
-    return [_stacked(entries) for entries in zip(*encoded, strict=True)], [
-        entries[0][0].shape[1] for entries in encoded
-    ]
-
-
-def _stacked(entries: tuple[Any, ...]) -> list[Any]:
-    tokens, extras = zip(*entries, strict=True)
-    merged = {**extras[0], "model_conds": {PANEL_COUNT: PanelCount(len(entries))}}
-    if merged.get("pooled_output") is not None:
-        merged["pooled_output"] = torch.cat([extra["pooled_output"] for extra in extras])
-    return [stack_prompts(tokens), merged]
-
-
-def _literal(prompt: str) -> str:
-    """Keep the host from reading weights, embedding files or control tokens into the text."""
-    for syntax, text in (("(", r"\("), (")", r"\)"), ("embedding:", "embedding :"), ("<|", "< |")):
-        prompt = prompt.replace(syntax, text)
-    return prompt
+    conditioning = stack_conditioning(encoded)
+    for _, extras in conditioning:
+        extras["model_conds"] = {PANEL_COUNT: PanelCount(len(prompts))}
+    return conditioning, [entries[0][0].shape[1] for entries in encoded]

@@ -6,6 +6,8 @@ from .attention import ConsistentSelfAttentionPatch
 from .encode import AtelierEncodePanels
 from .loaders import AtelierEmbedder, AtelierLanguageModel, AtelierLineTagger
 from .poemtale import EPESegment, MSPRRefine
+from .poet import AtelierFeedback, HomogeneityExpand, PromptInversion
+from .render import AtelierRender, AtelierRenderer
 from .runtime import register_model_folder
 from .storyboard import AtelierStoryboard
 
@@ -22,4 +24,9 @@ class PromptAtelier(ComfyExtension):
             ConsistentSelfAttentionPatch,
             AtelierEncodePanels,
             AtelierStoryboard,
+            AtelierRenderer,
+            AtelierRender,
+            PromptInversion,
+            HomogeneityExpand,
+            AtelierFeedback,
         ]

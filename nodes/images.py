@@ -16,5 +16,5 @@ def to_pillow(batches: Sequence[torch.Tensor]) -> list[Image.Image]:
     ]
 
 
-def to_batch(image: Image.Image) -> torch.Tensor:
-    return torch.from_numpy(np.array(image))[None].float().div_(255)
+def to_batch(*images: Image.Image) -> torch.Tensor:
+    return torch.from_numpy(np.stack(images)).float().div_(255)

@@ -4,14 +4,14 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..backends.embedder import TransformersEmbedder
+from ..backends.embedder import load_embedder
 from ..backends.endpoints import BUILT_IN, LOCAL, find_endpoint, load_endpoints
 from ..backends.language_model import load_language_model
 from ..backends.tagger import TransformersTagger
 from ..core.errors import ServerError
 from ..core.presets import DEFAULT, SMALL
 from .runtime import ComfyRuntime
-from .sockets import CATEGORY, EmbedderSocket, LanguageModelSocket, TaggerSocket, card, text_input
+from .sockets import CATEGORY, EmbedderSocket, LanguageModelSocket, TaggerSocket, loaded, text_input
 
 _CATEGORY = f"{CATEGORY}/loaders"
 
@@ -22,10 +22,6 @@ def _model_input(name: str, purpose: str, job: str) -> Any:
         f"For any CPU: {getattr(SMALL, job)}"
     )
     return text_input(name, tooltip, default=getattr(DEFAULT, job))
-
-
-def _loaded(model: Any) -> io.NodeOutput:
-    return io.NodeOutput(model, ui={"atelier_cards": [card("Ready")]})
 
 
 def _endpoint_names() -> list[str]:
@@ -84,7 +80,7 @@ class AtelierLanguageModel(io.ComfyNode):
 
     @classmethod
     def execute(cls, endpoint: str, model: str, keep_loaded: bool) -> io.NodeOutput:
-        return _loaded(load_language_model(endpoint, model, ComfyRuntime(), keep_loaded))
+        return loaded(load_language_model(endpoint, model, ComfyRuntime(), keep_loaded))
 
 
 class AtelierEmbedder(io.ComfyNode):
@@ -94,14 +90,22 @@ class AtelierEmbedder(io.ComfyNode):
             node_id="AtelierEmbedder",
             display_name="Load Embedder",
             category=_CATEGORY,
-            description="The model that scores how well a description fits its verse.",
-            inputs=[_model_input("model", "A CLIP model or a sentence encoder.", "text_embedder")],
-            outputs=[EmbedderSocket.Output(display_name="embedder", tooltip="For scoring text.")],
+            description="The model that measures how close words and pictures are.",
+            inputs=[
+                _model_input(
+                    "model",
+                    "An open_clip model; for text alone, any CLIP or sentence encoder.",
+                    "text_embedder",
+                )
+            ],
+            outputs=[
+                EmbedderSocket.Output(display_name="embedder", tooltip="For any node that scores.")
+            ],
         )
 
     @classmethod
     def execute(cls, model: str) -> io.NodeOutput:
-        return _loaded(TransformersEmbedder(model, ComfyRuntime()))
+        return loaded(load_embedder(model, ComfyRuntime()))
 
 
 class AtelierLineTagger(io.ComfyNode):
@@ -121,4 +125,4 @@ class AtelierLineTagger(io.ComfyNode):
 
     @classmethod
     def execute(cls, emotion_model: str, entity_model: str) -> io.NodeOutput:
-        return _loaded(TransformersTagger(emotion_model, entity_model, ComfyRuntime()))
+        return loaded(TransformersTagger(emotion_model, entity_model, ComfyRuntime()))

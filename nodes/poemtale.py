@@ -118,13 +118,13 @@ class MSPRRefine(io.ComfyNode):
         )
 
 
-def _segment_card(number: int, segment: Segment) -> dict[str, str]:
+def _segment_card(number: int, segment: Segment) -> dict[str, Any]:
     first, last = segment.first_line, segment.last_line
     lines = f"line {first}" if first == last else f"lines {first}–{last}"
     return card(f"Panel {number} · {segment.emotion}", segment.text, lines)
 
 
-def _panel_card(number: int, panel: Panel) -> dict[str, str]:
+def _panel_card(number: int, panel: Panel) -> dict[str, Any]:
     scores = [
         "copy" if r.rejected else f"{r.score:.2f}" + " ★" * (place == panel.best_round)
         for place, r in enumerate(panel.rounds, 1)

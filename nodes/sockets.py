@@ -16,7 +16,12 @@ CATEGORY = "Prompt Atelier"
 
 LanguageModelSocket = io.Custom("ATELIER_LANGUAGE_MODEL")
 EmbedderSocket = io.Custom("ATELIER_EMBEDDER")
+RendererSocket = io.Custom("ATELIER_RENDERER")
 TaggerSocket = io.Custom("ATELIER_TAGGER")
+
+
+def loaded(model: Any) -> Any:
+    return io.NodeOutput(model, ui={"atelier_cards": [card("Ready")]})
 
 
 def widgets(settings: type[Settings]) -> list[Any]:
@@ -67,12 +72,16 @@ def only_each(inputs: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
     return {name: only(name, values) for name, values in inputs.items()}
 
 
-def card(heading: str, text: str = "", note: str = "", edit: str = "") -> dict[str, str]:
-    """One entry of the result on a node. `edit` names the widget that `text` can be copied to."""
-    return {"heading": heading, "text": text, "note": note, "edit": edit}
+def card(heading: str, text: str = "", note: str = "", **extras: Any) -> dict[str, Any]:
+    """One entry of the result on a node. web/results.js draws these `extras`:
+
+    `bars`: labels with their values. `edit`: the widget that a button copies `text` into.
+    `hand_back`: the input whose source node a button gives `text` to, as its profile.
+    """
+    return {"heading": heading, "text": text, "note": note, **extras}
 
 
-def result(*outputs: Any, report: dict[str, Any], cards: list[dict[str, str]], **ui: Any) -> Any:
+def result(*outputs: Any, report: dict[str, Any], cards: list[dict[str, Any]]) -> Any:
     """The outputs with the report last. The report also goes to /history, for headless clients."""
-    shown = {"atelier_cards": cards, "report": [report], **ui}
+    shown = {"atelier_cards": cards, "report": [report]}
     return io.NodeOutput(*outputs, json.dumps(report, ensure_ascii=False), ui=shown)

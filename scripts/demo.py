@@ -32,7 +32,7 @@ def main() -> None:
     for class_type in ("EPESegment", "MSPRRefine"):
         for card in outputs[node_id(workflow, class_type)]["atelier_cards"]:
             print("", *filter(None, (card["heading"], card["text"], card["note"])), sep="\n")
-    print("\nThese prompts come from a very small model. The default one is 30 times its size.")
+    print("\nThese prompts come from a very small model. The default one is 15 times its size.")
     if not checkpoint:
         print("The page holds text only. Give --checkpoint FILE to paint the panels.")
     for page in outputs[node_id(workflow, "SaveImage")]["images"]:

@@ -16,8 +16,8 @@ def small_workflow(name: str) -> Workflow:
 
 
 def with_small_models(workflow_text: str) -> str:
-    for default, small in zip(vars(DEFAULT).values(), vars(SMALL).values(), strict=True):
-        workflow_text = workflow_text.replace(json.dumps(default), json.dumps(small))
+    for job, small in vars(SMALL).items():
+        workflow_text = workflow_text.replace(json.dumps(getattr(DEFAULT, job)), json.dumps(small))
     return workflow_text
 
 

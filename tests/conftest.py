@@ -1,12 +1,13 @@
 import pytest
 from hypothesis import settings
 
-from prompt_atelier.backends.embedder import TransformersEmbedder
+from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.tagger import TransformersTagger
 from prompt_atelier.core.presets import SMALL
 from scripts.environment import MODELS
 from tests.support.chat_server import ChatServer
+from tests.world.scenes import load_clip
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -26,7 +27,7 @@ def tagger(runtime):
 
 @pytest.fixture(scope="session")
 def embedder(runtime):
-    return TransformersEmbedder(SMALL.text_embedder, runtime)
+    return load_embedder(SMALL.text_embedder, runtime)
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +51,8 @@ def endpoints_file(shared_server, tmp_path_factory):
         f'[keyless]\nbase_url = "{shared_server.url}"\napi_key_env = "NOT_SET_ANYWHERE"\n'
     )
     return path
+
+
+@pytest.fixture(scope="session")
+def clip():
+    return load_clip()

@@ -3,13 +3,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from prompt_atelier.cli.main import main
 from scripts.environment import MODELS
-from tests.support.samples import ORCHARD, ORCHARD_FILE, STANZAS
+from tests.support.samples import ORCHARD, ORCHARD_FILE, STANZAS, WORLD_CLIP
 from tests.support.tiny_models import save_pipeline
+from tests.world.scenes import WorldRenderer
+from tests.world.writer import server_script
 
 
 @pytest.fixture
@@ -88,3 +91,49 @@ def test_help_imports_no_model_library():
         "import sys, prompt_atelier.cli.main; print({'torch', 'numpy', 'openai'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.fixture
+def world(command):
+    return lambda *arguments: command(
+        *arguments, f"--models={WORLD_CLIP.parent}", "--embedder=clip"
+    )
+
+
+def test_invert_reads_pictures_as_a_viewer_shows_them(world, tmp_path):
+    pictures = WorldRenderer({}).render(["a huge blue triangle in the snow"] * 3, range(3))
+    for name in ("clean", "odd"):
+        (tmp_path / name).mkdir()
+    pictures[2] = pictures[2].convert("L")
+    for index, picture in enumerate(pictures):
+        picture.convert("RGB").save(tmp_path / "clean" / f"{index}.png")
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    pictures[0].rotate(90).save(tmp_path / "odd/0.PNG", exif=turned)
+    pictures[1].convert("RGBA").save(tmp_path / "odd/1.png")
+    Image.fromarray(np.array(pictures[2]).astype("uint16") * 257).save(tmp_path / "odd/2.png")
+    (tmp_path / "odd/notes.txt").write_text("not a picture")
+    clean, odd = (world("invert", name, "--search-steps=50", "--json") for name in ("clean", "odd"))
+    assert clean == odd
+    assert "triangle" in json.loads(clean[1])["traits"]
+    assert "cannot be read as a picture" in world("invert", "odd/notes.txt")[2]
+
+
+def test_expand_renders_inverts_and_saves(world, server, tmp_path):
+    server.script = server_script
+    (tmp_path / "taste.txt").write_text("Like: fog", "utf-8-sig")
+    options = [f"--render={save_pipeline(tmp_path / 'sd', 'SD15')}", "--steps=2", "--llm=open:m"]
+    options += [
+        "--count=3",
+        "--candidates=5",
+        "--keep=2",
+        "--search-steps=25",
+        "--profile=taste.txt",
+    ]
+    status, out, _ = world("expand", "../a star", " ", *options, "--json")
+    good, empty = map(json.loads, out.splitlines())
+    assert (status, good["inversion"]["images"], good["profile"]) == (1, 3, "Like: fog")
+    assert "prompt is empty" in empty["error"]
+    assert sorted(path.stem for path in (tmp_path / "expansions/a-star").iterdir()) == [
+        *("first-01", "first-02", "first-03", "picture-01", "picture-02", "report", "sheet")
+    ]

@@ -17,11 +17,11 @@ SETTINGS = RenderSettings(steps=5, width=96, height=64, negative="blur")
 @pytest.fixture(scope="module", params=["SD15", "SDXL"])
 def renderer(request, runtime, tmp_path_factory):
     folder = save_pipeline(tmp_path_factory.mktemp("pipeline"), request.param)
-    return DiffusersRenderer(str(folder), runtime)
+    return DiffusersRenderer(str(folder), SETTINGS, runtime)
 
 
 def render(renderer, prompts=PROMPTS):
-    return np.stack(renderer.render(prompts, range(len(prompts)), SETTINGS)).astype(int)
+    return np.stack(renderer.render(prompts, range(len(prompts)))).astype(int)
 
 
 def patched(renderer, **settings):
@@ -79,4 +79,4 @@ def test_the_end_of_a_long_prompt_counts(renderer):
 
 def test_a_folder_without_a_model_is_named(runtime, tmp_path):
     with pytest.raises(ModelError, match="diffusers layout"):
-        DiffusersRenderer(str(tmp_path), runtime)
+        DiffusersRenderer(str(tmp_path), SETTINGS, runtime)

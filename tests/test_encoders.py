@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from prompt_atelier.backends.embedder import TransformersEmbedder
+from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.tagger import TransformersTagger
 from prompt_atelier.core.errors import ModelError
@@ -21,7 +21,7 @@ def test_the_sentence_encoder_ranks_by_meaning_and_reports_a_cut(embedder):
 def test_long_clip_reads_248_tokens(tmp_path):
     model, tokenizer = save_long_clip(tmp_path / "long-clip")
     texts = ["a " * 150 + "fox", "a " * 150 + "owl", "a " * 300]
-    embedded = TransformersEmbedder("long-clip", StandaloneRuntime([tmp_path])).embed_texts(texts)
+    embedded = load_embedder("long-clip", StandaloneRuntime([tmp_path])).embed_texts(texts)
     assert embedded.truncated == (False, False, True)
     assert not torch.allclose(embedded.vectors[0], embedded.vectors[1], atol=1e-3)
     whole = model(
@@ -43,7 +43,7 @@ def test_swapped_models_are_named(runtime):
     with pytest.raises(ModelError, match=r"emotion model: it is a BertForTokenClassification"):
         TransformersTagger(SMALL.entity_model, SMALL.emotion_model, runtime)
     with pytest.raises(ModelError, match="neither a CLIP model nor a sentence encoder"):
-        TransformersEmbedder(SMALL.language_model, runtime)
+        load_embedder(SMALL.language_model, runtime)
 
 
 def test_damaged_weights_are_named(tmp_path):
@@ -51,4 +51,4 @@ def test_damaged_weights_are_named(tmp_path):
     weights = tmp_path / "clip" / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])
     with pytest.raises(ModelError, match="delete the folder"):
-        TransformersEmbedder("clip", StandaloneRuntime([tmp_path]))
+        load_embedder("clip", StandaloneRuntime([tmp_path]))

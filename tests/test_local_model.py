@@ -4,6 +4,7 @@ from typing import Literal
 import pytest
 import torch
 import transformers
+from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from prompt_atelier.backends.decoding import _Batch
@@ -12,10 +13,12 @@ from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.ask import Question, asking
 from prompt_atelier.core.errors import InputError, ModelError
+from prompt_atelier.core.images import as_jpeg
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Message, Request
+from prompt_atelier.core.replies import Form
 from tests.support.fakes import Cancelled, CancellingRuntime
-from tests.support.tiny_models import TOWER
+from tests.support.tiny_models import TOWER, save_qwen_vl
 
 DECODER = {**TOWER, "num_key_value_heads": 1, "head_dim": 16, "vocab_size": 49_216}
 
@@ -28,8 +31,10 @@ class Bird(BaseModel):
     eggs: int = Field(ge=1, le=9)
 
 
-def ask(model, texts, seeds):
-    questions = [Question((Message("user", t),), s) for t, s in zip(texts, seeds, strict=True)]
+def ask(model, texts, seeds, images=()):
+    questions = [
+        Question((Message("user", t, images),), s) for t, s in zip(texts, seeds, strict=True)
+    ]
     model.answered.clear()
     with asking(model) as asker:
         return asker.ask(questions, Bird), asker.usage
@@ -37,7 +42,7 @@ def ask(model, texts, seeds):
 
 @pytest.fixture(scope="module")
 def folder(runtime, tmp_path_factory):
-    """Holds the default model's architecture, built small."""
+    """Holds a text model, and the default model's architecture, built small."""
     folder = tmp_path_factory.mktemp("models")
     torch.manual_seed(0)
     config = transformers.Qwen3Config(**DECODER, max_position_embeddings=2048)
@@ -46,6 +51,7 @@ def folder(runtime, tmp_path_factory):
         find_model(SMALL.language_model, runtime)
     )
     tokenizer.save_pretrained(folder / "qwen")
+    save_qwen_vl(folder / "qwen-vl", tokenizer)
     return folder
 
 
@@ -116,3 +122,37 @@ def test_cancel_stops_decoding(folder):
 def test_a_model_of_another_kind_is_named(runtime):
     with pytest.raises(ModelError, match="cannot serve as the local language model"):
         LocalModel(SMALL.entity_model, runtime)
+
+
+def picture(colour):
+    return as_jpeg(Image.new("RGB", (96, 64), colour))
+
+
+def test_the_default_architecture_answers_text_in_batches_and_pictures(folder):
+    model = LocalModel("qwen-vl", StandaloneRuntime([folder]))
+    assert ask(model, ["a bird", "a large sea bird"], [1, 2])[1].calls == 2
+    assert ask(model, ["a bird"], [1], (picture("red"), picture("blue")))[1].calls == 1
+
+    network, prompts = model._loaded.model.float().cpu(), [[5, 6, 7, 8], [5, 6, 9, 10, 11, 12]]
+    with torch.no_grad():
+        alone = torch.stack([network(torch.tensor([prompt])).logits[0, -1] for prompt in prompts])
+        torch.testing.assert_close(
+            _Batch(network, StandaloneRuntime(device="cpu")).start(prompts), alone
+        )
+
+
+def test_the_small_vision_model_sees_the_picture(runtime):
+    class Seen(Form):
+        colour: Literal["red", "green", "blue"]
+
+    messages = [
+        Message("user", "What colour is this image?", (picture(c),)) for c in ("blue", "red")
+    ]
+    with asking(LocalModel(SMALL.vision_language_model, runtime)) as asker:
+        seen = asker.ask([Question((message,), 0, temperature=0) for message in messages], Seen)
+    assert [answer.colour for answer in seen] == ["blue", "red"]
+
+
+def test_a_model_without_vision_names_the_setting_to_change(tiny):
+    with pytest.raises(ModelError, match=r"cannot see pictures.*Load Language Model"):
+        ask(tiny, ["a bird"], [0], (picture("red"),))

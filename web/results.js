@@ -12,6 +12,11 @@ const HEIGHTS = {
   ConsistentSelfAttentionPatch: 50,
   AtelierEncodePanels: 50,
   AtelierStoryboard: 66,
+  AtelierRenderer: 50,
+  AtelierRender: 50,
+  PromptInversion: 300,
+  HomogeneityExpand: 320,
+  AtelierFeedback: 220,
 };
 const views = new WeakMap();
 
@@ -19,27 +24,69 @@ function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
+function findWidget(node, name) {
+  return node?.widgets?.find((widget) => widget.name === name);
+}
+
+function setValue(widget, value) {
+  widget.value = value;
+  widget.callback?.(value);
+}
+
+function button(label, title, onclick) {
+  return Object.assign(element("button", "atelier-button", label), { title, onclick });
+}
+
 function editButton(node, card) {
-  const button = element("button", "atelier-edit", "Edit");
-  button.title = `Copy this into the ${card.edit} box, where you can change it`;
-  const widget = node.widgets.find(({ name }) => name === card.edit);
-  button.addEventListener("click", () => {
+  const widget = findWidget(node, card.edit);
+  return button("Edit", `Copy this into the ${card.edit} box, where you can change it`, () => {
     // What the artist has typed since the last run is never overwritten.
-    if (!widget.value.trim()) {
-      widget.value = card.text;
-      widget.callback?.(card.text);
-    }
+    if (!widget.value.trim()) setValue(widget, card.text);
     widget.element?.focus();
   });
-  return button;
+}
+
+// A link cannot lead back upstream, so a click carries the new profile there.
+function handBackButton(node, card) {
+  const { input, expected, reset } = card.hand_back;
+  return button("Use next round", "Put this profile into Expand Prompt", ({ target }) => {
+    const source = node.getInputNode(node.findInputSlot(input));
+    const widget = findWidget(source, "profile");
+    let outcome = "Now in Expand Prompt. Run again for the next round.";
+    if (!widget || source.inputs.some(({ name, link }) => name === "profile" && link != null)) {
+      outcome = "Copy this text to where Expand Prompt gets its profile.";
+    } else if (widget.value !== expected) {
+      outcome = "The profile was edited after this run. Run again, so that the edit is kept.";
+    } else {
+      setValue(widget, card.text);
+      // These ratings were for the pictures that the next run replaces.
+      for (const name of reset) setValue(findWidget(node, name), 0);
+      node.graph.change();
+    }
+    target.closest(".atelier-card").append(element("div", "atelier-note", outcome));
+    target.remove();
+  });
+}
+
+function barsElement(bars) {
+  const table = element("div", "atelier-bars");
+  const longest = Math.max(...bars.map(([, value]) => value), 1e-6);
+  for (const [label, value] of bars) {
+    const bar = element("div", "atelier-bar");
+    bar.style.width = `${(100 * Math.max(value, 0)) / longest}%`;
+    table.append(element("div", "", label), bar, element("div", "atelier-note", value.toFixed(3)));
+  }
+  return table;
 }
 
 function cardElement(node, card) {
   const header = element("div", "atelier-heading", card.heading);
   if (card.edit) header.append(editButton(node, card));
+  if (card.hand_back) header.append(handBackButton(node, card));
   const box = element("div", "atelier-card");
   box.append(header);
   if (card.text) box.append(element("div", "atelier-text", card.text));
+  if (card.bars) box.append(barsElement(card.bars));
   if (card.note) box.append(element("div", "atelier-note", card.note));
   return box;
 }

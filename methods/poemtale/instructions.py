@@ -4,10 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import Field, create_model
 
 from ...core.prose import prose
 from ...core.protocols import Message
+from ...core.replies import Form
 
 # A longer poem is given as the passages around the one in hand, or cost would be quadratic.
 _CONTEXT_CHARACTERS = 3000
@@ -39,23 +40,17 @@ _DEEPEN = (
 _NO_COPYING = "Your last try repeated the poem. Use different words."
 
 
-class Picture(BaseModel):
-    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
-
+class Picture(Form):
     description: Annotated[str, prose(6, 360, "The picture shows")]
 
 
-class CastMember(BaseModel):
-    model_config = Picture.model_config
-
+class CastMember(Form):
     character_name: Annotated[str, prose(1, 32, phrase=True)]
     appearance: Annotated[str, prose(2, 160, "Looks like", phrase=True)]
     panels: list[int]
 
 
-class Casting(BaseModel):
-    model_config = Picture.model_config
-
+class Casting(Form):
     characters: list[CastMember]
     medium_and_palette: Annotated[str, prose(1, 90, "Painted in", phrase=True)]
 

@@ -2,9 +2,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
+from scripts.environment import find_browser
 from scripts.host import running_host
-from tests.support.samples import KEY
+from tests.support.canvas import Canvas
+from tests.support.samples import KEY, WORLD_CLIP
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +17,19 @@ def host(tmp_path_factory, endpoints_file):
     shutil.copytree(
         Path(__file__).parents[1] / "support/tiny_pack", base / "custom_nodes/tiny_pack"
     )
+    shutil.copytree(WORLD_CLIP, base / "models/atelier/world")
     variables = {"PROMPT_ATELIER_ENDPOINTS": str(endpoints_file), "STUDIO_KEY": KEY}
     with running_host(base, variables=variables, log_file=base / "log.txt") as host:
         yield host
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_browser(), args=["--disable-quic"])
+
+
+@pytest.fixture
+def canvas(browser, host, server):
+    with browser.new_context(viewport={"width": 1920, "height": 1000}) as context:
+        yield Canvas(host, context.new_page())

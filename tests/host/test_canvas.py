@@ -1,107 +1,17 @@
-"""The bundled workflows in Chromium. Screenshots are left in .dev/screenshots."""
+"""The bundled workflows in Chromium."""
 
 import json
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from scripts.environment import ROOT, WORK, find_browser
-from scripts.workflows import with_small_models
-from tests.support.graphs import bundled
-
-# The host's own: files that a new user lacks, and its look-ups on the web, which it blocks itself.
-HOST_NOISE = re.compile(r"/api/userdata|/user\.css|/templates/|https://.*Content Security Policy")
+from scripts.workflows import inputs
+from tests.support.canvas import open_runnable, shipped
+from tests.world.writer import server_script
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser(), args=["--disable-quic"])
-
-
-class Canvas:
-    def __init__(self, host, page):
-        self.host, self.page, self.errors = host, page, []
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("console", self._note)
-        page.route(lambda url: not url.startswith(host.url), lambda route: route.fulfill(json=[]))
-
-    def _note(self, message):
-        text = f"{message.text} {message.location['url']}"
-        if message.type == "error" and not HOST_NOISE.search(text):
-            self.errors.append(text)
-
-    def open(self, text, **settings):
-        usual = {"Comfy.VueNodes.Enabled": False, "Comfy.ColorPalette": "dark"}
-        self.host.call("/settings", {"Comfy.TutorialCompleted": True, **usual, **settings})
-        self.page.goto(self.host.url)
-        self.page.wait_for_function("() => window.app?.extensionManager?.workflow.activeWorkflow")
-        self.page.wait_for_load_state("networkidle")
-        # The frontend logs faults of its own as it starts. From here on, every error counts.
-        self.errors[:] = [error for error in self.errors if "atelier" in error.lower()]
-        self.load(text)
-
-    def load(self, text):
-        self.page.evaluate("() => app.graph.clear()")
-        file = {"name": "poem.json", "mimeType": "application/json", "buffer": text.encode()}
-        self.page.set_input_files("#comfy-file-input", file)
-        self.page.wait_for_function("() => app.graph.nodes.some(n => n.type == 'EPESegment')")
-
-    def set(self, node_type, **values):
-        self.page.evaluate(
-            """([type, values]) => {
-                for (const widget of app.graph.nodes.find((node) => node.type == type).widgets)
-                    if (widget.name in values) {
-                        widget.value = values[widget.name];
-                        widget.callback?.(widget.value);
-                    }
-            }""",
-            [node_type, values],
-        )
-
-    def api_form(self):
-        exported = self.page.evaluate("async () => (await app.graphToPrompt()).output")
-        return {
-            key: {k: node[k] for k in ("class_type", "inputs")} for key, node in exported.items()
-        }
-
-    def run(self):
-        with self.page.expect_response("**/prompt") as response:
-            self.page.get_by_test_id("queue-button").get_by_text("Run").click()
-        entry = self.host.wait(response.value.json()["prompt_id"])
-        assert entry["status"]["status_str"] == "success", entry["status"]["messages"][-1]
-        return entry["outputs"]
-
-    def screenshot(self, name):
-        self.page.mouse.move(0, 0)
-        self.page.wait_for_timeout(1000)
-        self.page.screenshot(path=WORK / "screenshots" / f"{name}.png")
-
-
-@pytest.fixture
-def canvas(browser, host, server):
-    with browser.new_context(viewport={"width": 1920, "height": 1000}) as context:
-        yield Canvas(host, context.new_page())
-
-
-def shipped(name):
-    return (ROOT / "workflows" / f"{name}.json").read_text(encoding="utf-8")
-
-
-def open_runnable(canvas, name, **settings):
-    workflow = json.loads(with_small_models(shipped(name)))
-    for node in workflow["nodes"]:
-        if node["type"] == "CheckpointLoaderSimple":
-            node.update(type="TinyCheckpoint", widgets_values=["SDXL"], properties={})
-    canvas.open(json.dumps(workflow), **settings)
-    for node in bundled(name).values():
-        if node["class_type"] in ("AtelierLanguageModel", "EmptyLatentImage", "KSampler"):
-            plain = {k: v for k, v in node["inputs"].items() if not isinstance(v, list)}
-            canvas.set(node["class_type"], **plain)
-
-
-@pytest.mark.parametrize("name", ["poem_storyboard", "poem_prompts"])
+@pytest.mark.parametrize("name", ["poem_storyboard", "poem_prompts", "poet", "poet_personalize"])
 def test_a_canvas_workflow_equals_its_api_twin_and_no_nodes_overlap(canvas, name):
     canvas.open(shipped(name))
     assert canvas.api_form() == json.loads(shipped(f"api/{name}"))
@@ -136,7 +46,7 @@ def test_the_cast_can_be_edited_text_stays_text_and_values_survive_saving(canvas
     canvas.run()
     expect(canvas.page.locator(".atelier-text").filter(has_text="gate,")).to_have_text(poem)
 
-    canvas.page.locator(".atelier-edit").click()
+    canvas.page.locator(".atelier-button").click()
     box = (
         canvas.page.get_by_placeholder(re.compile("^cast", re.IGNORECASE))
         .or_(canvas.page.get_by_label("cast", exact=True))
@@ -151,4 +61,46 @@ def test_the_cast_can_be_edited_text_stays_text_and_values_survive_saving(canvas
     before = canvas.api_form()
     canvas.load(canvas.page.evaluate("() => JSON.stringify(app.graph.serialize())"))
     assert canvas.api_form() == before
+    assert not canvas.errors, "\n".join(canvas.errors)
+
+
+def test_poet_shows_each_words_contribution_and_the_kept_prompts(canvas, server):
+    server.script = server_script
+    open_runnable(canvas, "poet")
+    canvas.run()
+    expect(canvas.page.locator(".atelier-bar").first).to_be_visible()
+    expect(
+        canvas.page.locator(".atelier-heading", has_text=re.compile(r"^Picture \d"))
+    ).to_have_count(10)
+    canvas.screenshot("poet")
+    assert not canvas.errors, "\n".join(canvas.errors)
+
+
+@pytest.mark.parametrize("nodes_2", [False, True], ids=["classic", "nodes 2.0"])
+def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
+    canvas, server, nodes_2
+):
+    def profile():
+        return inputs(canvas.api_form(), "HomogeneityExpand")["profile"]
+
+    server.script = server_script
+    open_runnable(canvas, "poet_personalize", **{"Comfy.VueNodes.Enabled": nodes_2})
+    canvas.set("AtelierFeedback", rating=5, most_liked=2, least_liked=7)
+    canvas.run()
+    use = canvas.page.get_by_role("button", name="Use next round")
+    expect(use).to_have_count(1)
+    canvas.screenshot(f"personalize-{'nodes2' if nodes_2 else 'classic'}")
+
+    canvas.set("HomogeneityExpand", profile="Note: for a poster")
+    use.dispatch_event("click")
+    assert profile() == "Note: for a poster"
+    canvas.run()
+    use.dispatch_event("click")
+    canvas.load(canvas.page.evaluate("() => JSON.stringify(app.graph.serialize())"))
+    assert {"Like: snow", "Note: for a poster"} <= set(profile().splitlines())
+    assert inputs(canvas.api_form(), "AtelierFeedback")["rating"] == 0
+
+    server.reset(server_script)
+    canvas.run()
+    assert 'The artist likes: ["snow"]' in server.requests[0]["messages"][-1]["content"]
     assert not canvas.errors, "\n".join(canvas.errors)

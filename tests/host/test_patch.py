@@ -120,6 +120,6 @@ def test_a_story_of_one_panel_is_painted_and_the_patch_says_that_it_is_idle(host
 
 
 def test_an_unsupported_model_is_named(host):
-    graph = sampling("SD15", PROMPTS, patch(model="sd3"))
-    with pytest.raises(RunError, match="does not support SD3"):
-        host.run(graph | {"sd3": node("TinyCheckpoint", ckpt_name="SD3")})
+    graph = sampling("SD15", PROMPTS, patch(model="flux"))
+    with pytest.raises(RunError, match="does not support Flux"):
+        host.run(graph | {"flux": node("TinyCheckpoint", ckpt_name="Flux")})

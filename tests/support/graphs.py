@@ -5,6 +5,17 @@ import uuid
 
 from scripts.workflows import inputs, node_id, small_workflow
 
+QUICK = {
+    "EmptyLatentImage": {"width": 96, "height": 64},
+    "KSampler": {"steps": 3},
+    "AtelierRenderer": {"width": 96, "height": 64, "steps": 2},
+    "PromptInversion": {"search_steps": 50},
+}
+
+
+def report(workflow, outputs, class_type):
+    return outputs[node_id(workflow, class_type)]["report"][0]
+
 
 def node(class_type, **inputs):
     return {"class_type": class_type, "inputs": inputs}
@@ -15,11 +26,12 @@ def bundled(name, family="SD15", endpoint="studio"):
     workflow = small_workflow(name)
     # A name of its own keeps earlier tests' cached replies out.
     inputs(workflow, "AtelierLanguageModel").update(endpoint=endpoint, model=uuid.uuid4().hex)
-    if name == "poem_storyboard":
-        loader = node_id(workflow, "CheckpointLoaderSimple")
-        workflow[loader] = node("TinyCheckpoint", ckpt_name=family)
-        inputs(workflow, "EmptyLatentImage").update(width=96, height=64)
-        inputs(workflow, "KSampler").update(steps=3)
+    for key, each in workflow.items():
+        if each["class_type"] == "CheckpointLoaderSimple":
+            workflow[key] = node("TinyCheckpoint", ckpt_name=family)
+        each["inputs"] |= QUICK.get(each["class_type"], {})
+    if name.startswith("poet"):
+        inputs(workflow, "AtelierEmbedder")["model"] = "world"
     return workflow
 
 

@@ -50,6 +50,35 @@ def save_long_clip(folder):
     return model, tokenizer
 
 
+def save_qwen_vl(folder, tokenizer):
+    marks = ["<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|video_pad|>"]
+    tokenizer.add_special_tokens({"additional_special_tokens": marks})
+    start, image, end, video = tokenizer.convert_tokens_to_ids(marks)
+    rope = {"rope_type": "default", "mrope_section": [4, 2, 2], "mrope_interleaved": True}
+    text = {**TOWER, "num_key_value_heads": 1, "head_dim": 16, "vocab_size": len(tokenizer)}
+    vision = {"depth": 1, "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_heads": 2}
+    config = transformers.Qwen3VLConfig(
+        text_config={**text, "rope_scaling": rope},
+        vision_config={**vision, "out_hidden_size": WIDTH, "deepstack_visual_indexes": [0]},
+        vision_start_token_id=start,
+        image_token_id=image,
+        vision_end_token_id=end,
+        video_token_id=video,
+    )
+    transformers.Qwen3VLForConditionalGeneration(config).save_pretrained(folder)
+    template = (
+        "{% for m in messages %}{{ m.role }}: {% for part in m.content %}"
+        "{{ part.text if part.type == 'text' else '" + "".join(marks[:3]) + "' }}"
+        "{% endfor %}\n{% endfor %}assistant: "
+    )
+    transformers.Qwen3VLProcessor(
+        image_processor=transformers.Qwen2VLImageProcessor(patch_size=16),
+        video_processor=transformers.Qwen3VLVideoProcessor(),
+        tokenizer=tokenizer,
+        chat_template=template,
+    ).save_pretrained(folder)
+
+
 def save_pipeline(folder, family):
     torch.manual_seed(0)
     is_xl = family == "SDXL"

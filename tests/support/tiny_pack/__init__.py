@@ -1,12 +1,14 @@
 """A node pack for the tests: tiny random-weight models, and Eq. 1-3 written plainly."""
 
 import json
+import logging
 
 import comfy.model_management as memory
 import comfy.model_patcher
 import comfy.sd
 import comfy.supported_models
 import torch
+from comfy.ldm.flux.model import FluxParams
 from comfy.ldm.models.autoencoder import AutoencoderKL
 
 from prompt_atelier.attention.consistent import sample_tokens
@@ -44,7 +46,24 @@ CONFIGS = {
         "num_classes": "sequential",
         "adm_in_channels": WIDTH + 6 * 256,
     },
-    "SD3": {"in_channels": 16, "depth": 1, "input_size": None, "num_patches": 64},
+    "Flux": {
+        "image_model": "flux",
+        "in_channels": 16,
+        "out_channels": 16,
+        "patch_size": 2,
+        "vec_in_dim": WIDTH,
+        "context_in_dim": WIDTH,
+        "hidden_size": 32,
+        "mlp_ratio": 1.0,
+        "num_heads": 2,
+        "depth": 1,
+        "depth_single_blocks": 1,
+        "axes_dim": [4, 6, 6],
+        "theta": 10000,
+        "qkv_bias": True,
+        "guidance_embed": True,
+        **({"txt_ids_dims": []} if "txt_ids_dims" in FluxParams.__annotations__ else {}),
+    },
 }
 
 
@@ -77,15 +96,17 @@ def tiny_clip(config):
         "num_hidden_layers": 3,
     }
     options = {"clip_l_model_config": size, "clip_g_model_config": size, "dtype": torch.float32}
+    t5 = {"d_model": WIDTH, "d_ff": WIDTH, "d_kv": 16, "num_heads": 2, "num_layers": 1}
+    options["t5xxl_model_config"] = t5
     clip = comfy.sd.CLIP(config.clip_target(), model_options=options)
     randomise(clip.cond_stage_model)
     return clip
 
 
-def tiny_vae():
+def tiny_vae(channels):
     layers = {
         "double_z": True,
-        "z_channels": 4,
+        "z_channels": channels,
         "resolution": 64,
         "in_channels": 3,
         "out_ch": 3,
@@ -95,7 +116,7 @@ def tiny_vae():
         "attn_resolutions": [],
         "dropout": 0.0,
     }
-    params = {"embed_dim": 4, "ddconfig": layers}
+    params = {"embed_dim": channels, "ddconfig": layers}
     weights = randomise(AutoencoderKL(**params)).state_dict()
     return comfy.sd.VAE(weights, config={"params": params}, dtype=torch.float32)
 
@@ -116,8 +137,8 @@ class TinyCheckpoint(Node):
 
     def run(self, ckpt_name):
         model = tiny_model(ckpt_name)
-        clip = None if ckpt_name == "SD3" else tiny_clip(model.model.model_config)
-        return model, clip, tiny_vae()
+        vae = tiny_vae(model.model.latent_format.latent_channels)
+        return model, tiny_clip(model.model.model_config), vae
 
 
 class TextList(Node):
@@ -130,14 +151,15 @@ class TextList(Node):
 
 
 class ShowTensor(Node):
-    """Puts a latent, or the tokens of a conditioning, into /history."""
+    """Puts a latent, images, or the tokens of a conditioning into /history."""
 
-    OPTIONAL = {"latent": ("LATENT",), "text": ("CONDITIONING",)}
+    OPTIONAL = {"latent": ("LATENT",), "text": ("CONDITIONING",), "images": ("IMAGE",)}
     RETURN_TYPES = ()
     OUTPUT_NODE = True
 
-    def run(self, latent=None, text=None):
-        return {"ui": {"values": (latent["samples"] if latent else text[0][0]).tolist()}}
+    def run(self, latent=None, text=None, images=None):
+        tensor = latent["samples"] if latent else text[0][0] if text else images
+        return {"ui": {"values": tensor.tolist()}}
 
 
 class ShowLoadedModels(Node):
@@ -213,6 +235,35 @@ class RandomLora(Node):
                     key = f"{name.removesuffix('.weight')}.lora_{part}.weight"
                     lora[key] = 0.3 * torch.randn(shape, generator=generator)
         return (comfy.sd.load_lora_for_models(model, None, lora, 1.0, 0.0)[0],)
+
+
+class ScarceMemory(Node):
+    """Fails as a full GPU does for more than `most` images, and logs each batch that it takes."""
+
+    INPUTS = {"model": ("MODEL",), "most": ("INT", {}), "tag": ("STRING", {})}
+    RETURN_TYPES = ("MODEL",)
+
+    def run(self, model, most, tag):
+        def guard(sample, noise, *others, **options):
+            if len(noise) > most:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+            logging.info("%s samples %d", tag, len(noise))
+            return sample(noise, *others, **options)
+
+        patched = model.clone()
+        patched.add_wrapper("outer_sample", guard)
+        return (patched,)
+
+
+class OddImages(Node):
+    """A list of images in mixed sizes, with one, three and four channels."""
+
+    RETURN_TYPES = ("IMAGE",)
+    OUTPUT_IS_LIST = (True,)
+
+    def run(self):
+        shapes = [(2, 64, 64, 3), (1, 30, 90, 4), (1, 80, 20, 1)]
+        return ([torch.full(shape, 0.5) for shape in shapes],)
 
 
 NODE_CLASS_MAPPINGS = {node.__name__: node for node in Node.__subclasses__()}

@@ -1,0 +1,62 @@
+"""open_clip's text tower on just the tokens that there are.
+
+The tower is causal and reads its result at the end token, so the padding up to 77 tokens
+changes neither that result nor its gradient.
+"""
+
+import copy
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+def encode_tokens(model: Any, tokens: Tensor) -> Tensor:
+    """Unit vectors for [texts, length] token ids, padded with zeros."""
+    return _encode(model, model.token_embedding(tokens), tokens.argmax(1))
+
+
+def _encode(model: Any, embedded: Tensor, ends: Tensor | None = None) -> Tensor:
+    length, dtype = embedded.shape[1], model.ln_final.weight.dtype
+    x = (embedded + model.positional_embedding[:length]).to(dtype)
+    x = model.transformer(x, attn_mask=model.attn_mask[:length, :length].to(dtype))
+    x = model.ln_final(x[:, -1] if ends is None else x[range(len(x)), ends])
+    return nn.functional.normalize((x @ model.text_projection).float(), dim=-1)
+
+
+class OpenClipTower:
+    """Holds its own copy of the weights: ones made in inference mode cannot carry a gradient."""
+
+    def __init__(self, model: Any, tokenizer: Any, dtype: torch.dtype) -> None:
+        self._parts = nn.Module()
+        for name in ("transformer", "ln_final", "text_projection"):
+            setattr(self._parts, name, _copied(getattr(model, name), dtype))
+        self._parts.positional_embedding = model.positional_embedding.clone()
+        self._parts.attn_mask = model.attn_mask.to(dtype, copy=True)
+        self._tokenizer = tokenizer
+        table = model.token_embedding.weight
+        self.embeddings = table[: tokenizer.sot_token_id].clone()
+        self._start, self._end = table[[tokenizer.sot_token_id, tokenizer.eot_token_id]].clone()
+        self.spellings = _spellings(tokenizer)
+        self.weights = sum(weight.numel() for weight in model.transformer.parameters())
+        self.max_tokens = model.context_length - 2
+
+    def tokenize(self, text: str) -> list[int]:
+        return [token for token in self._tokenizer.encode(text) if token < len(self.embeddings)]
+
+    def encode(self, embeddings: Tensor) -> Tensor:
+        start, end = (token.expand(len(embeddings), 1, -1) for token in (self._start, self._end))
+        return _encode(self._parts, torch.cat([start, embeddings, end], dim=1))
+
+
+def _copied(part: nn.Module | nn.Parameter, dtype: torch.dtype) -> Any:
+    """Weights are cast as they are copied, so that no second float32 copy is ever held."""
+    weights = part.parameters() if isinstance(part, nn.Module) else [part]
+    cast = {id(w): nn.Parameter(w.to(dtype, copy=True), requires_grad=False) for w in weights}
+    return copy.deepcopy(part, cast)
+
+
+@lru_cache(maxsize=1)
+def _spellings(tokenizer: Any) -> tuple[str, ...]:
+    return tuple(tokenizer.decode([token]) for token in range(tokenizer.sot_token_id))

@@ -1,0 +1,107 @@
+"""Prompt inversion against the published PEZ loop: per step on ViT-H-14, and to the same score.
+
+The ViT-H-14 text tower has random weights, which take the same time as trained ones.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from statistics import median
+from typing import Any
+
+import open_clip
+import torch
+
+from prompt_atelier.backends.clip_text import OpenClipTower
+from prompt_atelier.backends.pretrained import fast_dtype
+from prompt_atelier.backends.standalone import StandaloneRuntime
+from prompt_atelier.core.replay import Replayed
+from prompt_atelier.methods.poet.invert import invert_prompt
+from prompt_atelier.methods.poet.leads import find_leads
+from prompt_atelier.methods.poet.search import TokenSearch
+from prompt_atelier.methods.poet.settings import InversionSettings
+from prompt_atelier.methods.poet.vocabulary import allowed_tokens
+from tests.world.scenes import held_out_case, load_clip
+
+from .pez import pez_steps
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cases", type=int, default=9, help="Cases in the test world.")
+
+
+def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    yield from _per_step(StandaloneRuntime().device)
+    yield _to_the_same_score(arguments.cases)
+
+
+def _per_step(device: torch.device) -> Iterator[dict[str, Any]]:
+    torch.manual_seed(0)
+    config = open_clip.get_model_config("ViT-H-14")
+    config["vision_cfg"]["layers"] = 1  # The image tower takes no part in a step.
+    model = open_clip.CLIP(**config).eval().requires_grad_(False).to(device)
+    images = torch.nn.functional.normalize(torch.randn(10, config["embed_dim"]), dim=-1).to(device)
+    tokenizer = open_clip.SimpleTokenizer()
+    start = tokenizer.encode("an inventor at work")
+    published = pez_steps(model, images, start, seed=0)
+    fast = fast_dtype(device) if fast_dtype(device) == torch.bfloat16 else torch.float32
+    for name, dtype in (("our defaults", fast), ("same precision", torch.float32)):
+        tower = OpenClipTower(model, tokenizer, dtype)
+        allowed = allowed_tokens(tower, "words", "")
+        search = TokenSearch(tower, images, start, allowed, InversionSettings(), seed=0)
+        step = Replayed(search.step, device)
+        # The two sides take turns, so that a busy machine slows both alike.
+        turns = [
+            (_seconds(step, 10, device), _seconds(published.__next__, 2, device)) for _ in range(8)
+        ]
+        ours, baseline = (median(side) for side in zip(*turns[1:], strict=True))
+        case = f"ViT-H-14, one step, {name} ({dtype}, restarts: {search.restarts}, {device})"
+        yield _row(case, ours, baseline)
+
+
+def _seconds(step: Callable[[], object], count: int, device: torch.device) -> float:
+    begin = time.perf_counter()
+    for _ in range(count):
+        step()
+    torch.zeros(1, device=device).item()  # Waits for the device.
+    return (time.perf_counter() - begin) / count
+
+
+def _to_the_same_score(cases: int) -> dict[str, Any]:
+    """Medians over the cases. One in which we never reach the score counts as infinitely slow."""
+    clip, settings = load_clip(), InversionSettings()
+    ours, baseline, first_seen, whole = [], [], [], []
+    for seed in range(cases):
+        prompt, _, pictures = held_out_case(seed)
+        begin = time.perf_counter()
+        invert_prompt(pictures, prompt, clip, seed=seed)
+        whole.append(time.perf_counter() - begin)
+        images, start = clip.embed_images(pictures), clip._tokenizer.encode(prompt)
+
+        begin = time.perf_counter()
+        steps = islice(pez_steps(clip._model, images.to(clip._runtime.device), start, seed), 1000)
+        trace = [(score, time.perf_counter() - begin) for score, _ in steps]
+        target, seen = max(trace, key=lambda entry: entry[0])
+        baseline.append(trace[-1][1])
+        first_seen.append(seen)
+
+        begin = time.perf_counter()
+        with clip.token_tower(settings.full_precision) as tower:
+            allowed = allowed_tokens(tower, settings.vocabulary, "")
+            search = TokenSearch(tower, images, start, allowed, settings, seed)
+            leads = find_leads(search, settings, lambda task, done, total: None)
+            reached = any(lead.score >= target for lead in leads)
+        ours.append(time.perf_counter() - begin if reached else float("inf"))
+    return _row(
+        "test world, to the published loop's final score", median(ours), median(baseline)
+    ) | {
+        "reached": f"{sum(seconds < float('inf') for seconds in ours)} of {cases}",
+        "baseline_first_sees_it_s": round(median(first_seen), 2),
+        "our_whole_run_s": round(median(whole), 2),
+    }
+
+
+def _row(case: str, ours: float, baseline: float) -> dict[str, Any]:
+    times = {"ours_s": round(ours, 4), "baseline_s": round(baseline, 4)}
+    return {"case": case, **times, "ratio": round(baseline / ours, 2)}

@@ -1,0 +1,87 @@
+"""Reads the command's input files, and saves its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core import limits
+from ..core.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_LONGEST_TEXT = max(limits.POEM_CHARACTERS, limits.PROFILE_CHARACTERS)
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"}
+# No embedder or sheet needs more, and a folder of camera files would otherwise fill the memory.
+_LONGEST_SIDE = 1536
+
+
+def read_text(path: Path) -> str:
+    try:
+        # Line endings are kept, and reading stops just past the longest text that is accepted.
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            text = file.read(_LONGEST_TEXT + 1)
+    except UnicodeDecodeError:
+        raise InputError("The file is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"The file cannot be read: {error.strerror}. Check the path.") from None
+    if len(text) > _LONGEST_TEXT:
+        raise InputError(f"The file has over {_LONGEST_TEXT:,} characters. Split it.")
+    return text
+
+
+def read_optional(path: Path | None, check: Callable[[str], object]) -> str:
+    """The text of a file named by a flag, which `check` accepts; empty without the flag."""
+    try:
+        text = read_text(path) if path else ""
+        check(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return text
+
+
+def read_images(paths: Sequence[Path]) -> list[Image]:
+    """The given files, and the pictures directly inside the given folders."""
+    files = [file for path in paths for file in (_pictures_in(path) if path.is_dir() else [path])]
+    limits.check_limit(len(files), limits.IMAGES, "pictures", "Give a sample of them.")
+    return [_read_image(file) for file in files]
+
+
+def new_folder(parent: Path, name: str) -> Path:
+    """Earlier results, and inputs of the same name, are never overwritten."""
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    folder = next(parent / name for name in names if not (parent / name).exists())
+    folder.mkdir(parents=True)
+    return folder
+
+
+def save_images(images: Sequence[Image], folder: Path, kind: str) -> list[str]:
+    paths = [folder / f"{kind}-{number:02}.png" for number in range(1, len(images) + 1)]
+    for image, path in zip(images, paths, strict=True):
+        image.save(path, compress_level=3)
+    return [str(path) for path in paths]
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    if pictures := [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]:
+        return pictures
+    raise InputError(f"The folder {folder} holds no pictures. Give PNG, JPEG or WebP files.")
+
+
+def _read_image(path: Path) -> Image:
+    from PIL import Image, ImageOps
+
+    from ..core.images import flattened
+
+    try:
+        with Image.open(path) as file:
+            file.draft(None, (_LONGEST_SIDE, _LONGEST_SIDE))
+            image = flattened(ImageOps.exif_transpose(file))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read as a picture ({error}). Check the file.") from None
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return image

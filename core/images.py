@@ -1,0 +1,24 @@
+"""Images as a viewer shows them."""
+
+import io
+
+from PIL import Image
+
+
+def flattened(image: Image.Image) -> Image.Image:
+    """In RGB, with transparent parts on white."""
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
+        image = image.convert("I").point(lambda value: value * (1 / 257)).convert("L")
+    if not image.has_transparency_data:
+        return image if image.mode == "RGB" else image.convert("RGB")
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
+def as_jpeg(image: Image.Image, longest_side: int = 512) -> bytes:
+    """A copy small enough to show to a language model."""
+    small = flattened(image).copy()
+    small.thumbnail((longest_side, longest_side))
+    file = io.BytesIO()
+    small.save(file, "JPEG", quality=90)
+    return file.getvalue()

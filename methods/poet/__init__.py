@@ -1,0 +1,1 @@
+"""POET: find what a set of pictures shares, and expand the prompt away from it."""

@@ -1,0 +1,142 @@
+"""New prompts that differ along the shared traits, section 3.2 of POET."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...core import limits
+from ...core.ask import Asker, Question
+from ...core.errors import InputError, ReplyError
+from ...core.seeds import derive_seed
+from ...core.words import words
+from .instructions import Rewrite, Trait, Traits, sorting_messages, writing_messages
+from .profile import Profile, read_profile
+from .settings import ExpansionSettings
+from .vocabulary import FUNCTION_WORDS, word_forms
+
+# More changes than this crowd the artist's own words out of a prompt.
+_MOST_CHANGES = 4
+_SORTING_TOKENS = 1536
+
+
+@dataclass(frozen=True)
+class Brief:
+    prompt: str
+    shared: str
+    """What the first pictures have in common, less the locked words. May be empty."""
+    locked: tuple[str, ...]
+    profile: Profile
+    profile_text: str
+    """The profile as the artist typed it."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    prompt: str
+    changes: tuple[str, ...]
+    seed: int
+
+
+def read_brief(prompt: str, traits: str = "", locked: str = "", profile: str = "") -> Brief:
+    """`locked` is separated by commas or lines. Without `traits`, the language model guesses."""
+    for name, text in (("prompt", prompt), ("traits", traits), ("locked traits", locked)):
+        what = f"characters in the {name}"
+        limits.check_limit(len(text), limits.PROMPT_CHARACTERS, what, "Shorten the text.")
+    if not words(prompt):
+        raise InputError("The prompt is empty. Give the prompt that the pictures were made from.")
+    kept = tuple(filter(None, (" ".join(part.split()) for part in re.split(r"[,;，\n]", locked))))
+    forms = word_forms(locked)
+    shared = " ".join(word for word in traits.split() if word.strip(",;.").casefold() not in forms)
+    return Brief(" ".join(prompt.split()), shared.strip(", "), kept, read_profile(profile), profile)
+
+
+def write_candidates(
+    brief: Brief, asker: Asker, settings: ExpansionSettings, seed: int
+) -> tuple[list[Trait], list[Candidate]]:
+    """One request sorts the traits, and one more for each candidate, sent together, writes it."""
+    traits = _sort_traits(brief, asker, settings, seed)
+    plans = plan_changes(traits, brief.profile, settings.candidates, seed)
+    questions = [
+        Question(
+            writing_messages(brief.prompt, changes, brief.locked, brief.profile),
+            derive_seed(seed, "rewrite", index),
+            settings.temperature,
+        )
+        for index, changes in enumerate(plans)
+    ]
+    candidates = [
+        Candidate(_with_locked(answer.prompt, brief.locked), changes, derive_seed(seed, "image", i))
+        for i, (answer, changes) in enumerate(
+            zip(asker.ask(questions, Rewrite), plans, strict=True)
+        )
+        if _content(answer.prompt) != _content(brief.prompt)
+    ]
+    if not candidates:
+        raise ReplyError(
+            "The language model only repeated the prompt. Try another seed, or a stronger model."
+        )
+    return traits, candidates
+
+
+def plan_changes(
+    traits: Sequence[Trait], profile: Profile, count: int, seed: int
+) -> list[tuple[str, ...]]:
+    """Alternatives for each candidate, drawn evenly. Traits in the artist's focus always change."""
+    rng = random.Random(derive_seed(seed, "plan"))
+    decks = [_dealt(trait.alternatives, rng) for trait in traits]
+    focus = word_forms(" ".join(profile.focus)) - FUNCTION_WORDS
+    in_focus = [bool(focus & _content(f"{trait.group} {trait.trait}")) for trait in traits]
+    plans = []
+    for _ in range(count):
+        order = sorted(range(len(traits)), key=lambda i: (not in_focus[i], rng.random()))
+        plans.append(tuple(next(decks[i]) for i in sorted(order[:_MOST_CHANGES])))
+    return plans
+
+
+def _sort_traits(brief: Brief, asker: Asker, settings: ExpansionSettings, seed: int) -> list[Trait]:
+    """Locks and dislikes are enforced here too, since a model may overlook them."""
+    messages = sorting_messages(brief.prompt, brief.shared, brief.locked, brief.profile)
+    question = Question(messages, derive_seed(seed, "sort"), settings.temperature, _SORTING_TOKENS)
+    [answer] = asker.ask([question], Traits)
+    traits = []
+    for trait in answer.traits:
+        unwanted = brief.profile.avoids
+        options = [
+            option
+            for option in dict.fromkeys(trait.alternatives)
+            if option.casefold() != trait.trait.casefold()
+            and not any(_mentions(option, phrase) for phrase in unwanted)
+        ]
+        is_locked = any(
+            _mentions(trait.trait, phrase) or _mentions(phrase, trait.trait)
+            for phrase in brief.locked
+        )
+        if options and not is_locked:
+            traits.append(trait.model_copy(update={"alternatives": options}))
+    if not traits:
+        raise ReplyError(
+            "Nothing is left to vary: every trait that the language model named is locked, or has "
+            "no alternative that the profile allows. Lock fewer traits, or try another seed."
+        )
+    return traits
+
+
+def _dealt(options: Sequence[str], rng: random.Random) -> Iterator[str]:
+    """Uniform like the paper's sampling, but each option comes up once before any comes again."""
+    while True:
+        yield from rng.sample(options, len(options))
+
+
+def _with_locked(prompt: str, locked: Sequence[str]) -> str:
+    missing = [phrase for phrase in locked if not _mentions(prompt, phrase)]
+    return ", ".join([prompt.rstrip(". "), *missing])
+
+
+def _content(text: str) -> set[str]:
+    return set(words(text.casefold())) - FUNCTION_WORDS
+
+
+def _mentions(text: str, phrase: str) -> bool:
+    wanted = _content(phrase)
+    return bool(wanted) and wanted <= word_forms(text)

@@ -1,0 +1,94 @@
+"""The nodes that wrap the user's image model as a renderer, and render a first set with it."""
+
+from typing import Any
+
+from comfy.samplers import KSampler
+from comfy_api.latest import io
+
+from ..core import limits
+from ..core.errors import InputError
+from ..core.protocols import Renderer
+from ..core.seeds import consecutive_seeds
+from . import sockets
+from .comfy_renderer import ComfyRenderer, Sampling
+from .images import to_batch
+from .sockets import RendererSocket, text_input
+
+
+def _side(name: str) -> Any:
+    tooltip = f"The {name} of each picture, in pixels."
+    return io.Int.Input(name, default=1024, min=32, max=4096, step=16, tooltip=tooltip)
+
+
+def _strength(name: str, default: float, tooltip: str) -> Any:
+    return io.Float.Input(name, default=default, min=0, max=100, step=0.1, tooltip=tooltip)
+
+
+class AtelierRenderer(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AtelierRenderer",
+            display_name="Renderer",
+            category=f"{sockets.CATEGORY}/loaders",
+            description="Your image model and sampler settings, for nodes that render.",
+            inputs=[
+                io.Model.Input("model", tooltip="Any text-to-image model, with any LoRAs."),
+                io.Clip.Input("clip", tooltip="Its text encoder."),
+                io.Vae.Input("vae", tooltip="Its VAE."),
+                _side("width"),
+                _side("height"),
+                io.Int.Input("steps", default=28, min=1, max=500, tooltip="As in KSampler."),
+                _strength("cfg", 7.5, "As in KSampler. Use 1 for Flux and distilled models."),
+                io.Combo.Input(
+                    "sampler_name", options=KSampler.SAMPLERS, tooltip="As in KSampler."
+                ),
+                io.Combo.Input("scheduler", options=KSampler.SCHEDULERS, tooltip="As in KSampler."),
+                _strength("guidance", 3.5, "As in FluxGuidance. Other models ignore it."),
+                text_input("negative", "What no picture should show.", multiline=True, default=""),
+            ],
+            outputs=[
+                RendererSocket.Output(display_name="renderer", tooltip="For any node that renders.")
+            ],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, clip: Any, vae: Any, **sampling: Any) -> io.NodeOutput:
+        for name, part in (("clip", clip), ("vae", vae)):
+            if part is None:
+                raise InputError(f"The checkpoint holds no {name}. Connect a loader for it.")
+        return sockets.loaded(ComfyRenderer(model, clip, vae, Sampling(**sampling)))
+
+
+class AtelierRender(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AtelierRender",
+            display_name="Render Set",
+            category=f"{sockets.CATEGORY}/POET",
+            description="Renders one prompt several times, in batches that fit the memory.",
+            inputs=[
+                RendererSocket.Input("renderer", tooltip="From Renderer."),
+                text_input("prompt", "Plain text: brackets are not weights.", multiline=True),
+                io.Int.Input(
+                    "count", default=10, min=1, max=limits.IMAGES, tooltip="How many pictures."
+                ),
+                sockets.seed_input("The first picture's seed. Each next picture adds one."),
+            ],
+            outputs=[
+                io.Image.Output(display_name="images", tooltip="The pictures, as one batch."),
+                sockets.text_output("same_prompt", "The prompt, so that you type it once."),
+                sockets.report_output(),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, renderer: Renderer, prompt: str, count: int, seed: int) -> io.NodeOutput:
+        seeds = consecutive_seeds(seed, count)
+        return sockets.result(
+            to_batch(*renderer.render([prompt] * count, seeds)),
+            prompt,
+            report={"renderer": renderer.name, "prompt": prompt, "seeds": seeds},
+            cards=[sockets.card(f"{renderer.name} · Pictures: {count}")],
+        )

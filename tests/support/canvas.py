@@ -1,0 +1,86 @@
+"""Drives ComfyUI's canvas in a browser. Screenshots are left in .dev/screenshots."""
+
+import json
+import re
+
+from scripts.environment import ROOT, WORK
+from scripts.workflows import with_small_models
+from tests.support.graphs import QUICK, bundled
+
+# The host's own: files that a new user lacks, and its look-ups on the web, which it blocks itself.
+HOST_NOISE = re.compile(r"/api/userdata|/user\.css|/templates/|https://.*Content Security Policy")
+
+
+class Canvas:
+    def __init__(self, host, page):
+        self.host, self.page, self.errors = host, page, []
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", self._note)
+        page.route(lambda url: not url.startswith(host.url), lambda route: route.fulfill(json=[]))
+
+    def _note(self, message):
+        text = f"{message.text} {message.location['url']}"
+        if message.type == "error" and not HOST_NOISE.search(text):
+            self.errors.append(text)
+
+    def open(self, text, **settings):
+        usual = {"Comfy.VueNodes.Enabled": False, "Comfy.ColorPalette": "dark"}
+        self.host.call("/settings", {"Comfy.TutorialCompleted": True, **usual, **settings})
+        self.page.goto(self.host.url)
+        self.page.wait_for_function("() => window.app?.extensionManager?.workflow.activeWorkflow")
+        self.page.wait_for_load_state("networkidle")
+        # The frontend logs faults of its own as it starts. From here on, every error counts.
+        self.errors[:] = [error for error in self.errors if "atelier" in error.lower()]
+        self.load(text)
+
+    def load(self, text):
+        self.page.evaluate("() => app.graph.clear()")
+        file = {"name": "poem.json", "mimeType": "application/json", "buffer": text.encode()}
+        self.page.set_input_files("#comfy-file-input", file)
+        self.page.wait_for_function("() => app.graph.nodes.some(n => n.type == 'AtelierEmbedder')")
+
+    def set(self, node_type, **values):
+        self.page.evaluate(
+            """([type, values]) => {
+                for (const widget of app.graph.nodes.find((node) => node.type == type).widgets)
+                    if (widget.name in values) {
+                        widget.value = values[widget.name];
+                        widget.callback?.(widget.value);
+                    }
+            }""",
+            [node_type, values],
+        )
+
+    def api_form(self):
+        exported = self.page.evaluate("async () => (await app.graphToPrompt()).output")
+        return {
+            key: {k: node[k] for k in ("class_type", "inputs")} for key, node in exported.items()
+        }
+
+    def run(self):
+        with self.page.expect_response("**/prompt") as response:
+            self.page.get_by_test_id("queue-button").get_by_text("Run").click()
+        entry = self.host.wait(response.value.json()["prompt_id"])
+        assert entry["status"]["status_str"] == "success", entry["status"]["messages"][-1]
+        return entry["outputs"]
+
+    def screenshot(self, name):
+        self.page.mouse.move(0, 0)
+        self.page.wait_for_timeout(1000)
+        self.page.screenshot(path=WORK / "screenshots" / f"{name}.png")
+
+
+def shipped(name):
+    return (ROOT / "workflows" / f"{name}.json").read_text(encoding="utf-8")
+
+
+def open_runnable(canvas, name, **settings):
+    workflow = json.loads(with_small_models(shipped(name)))
+    for node in workflow["nodes"]:
+        if node["type"] == "CheckpointLoaderSimple":
+            node.update(type="TinyCheckpoint", widgets_values=["SDXL"], properties={})
+    canvas.open(json.dumps(workflow), **settings)
+    for node in bundled(name).values():
+        if node["class_type"] in ("AtelierLanguageModel", "AtelierEmbedder", *QUICK):
+            plain = {k: v for k, v in node["inputs"].items() if not isinstance(v, list)}
+            canvas.set(node["class_type"], **plain)

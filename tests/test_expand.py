@@ -1,0 +1,108 @@
+import json
+from collections import Counter
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prompt_atelier.core.errors import InputError, ReplyError
+from prompt_atelier.evaluators.diversity import SetMeasures, measure_set
+from prompt_atelier.methods.poet.candidates import plan_changes, read_brief
+from prompt_atelier.methods.poet.expand import Models, expand_prompt
+from prompt_atelier.methods.poet.instructions import Trait
+from prompt_atelier.methods.poet.profile import Profile
+from prompt_atelier.methods.poet.select import divergence, filter_scores, select
+from prompt_atelier.methods.poet.settings import ExpansionSettings
+from tests.support.fakes import FakeModel
+from tests.world import writer
+from tests.world.scenes import WorldRenderer, asked_for
+
+BIASES = {"colour": "red", "background": "snow", "pattern": "striped"}
+
+
+def expand(clip, script=writer.script, settings=None, **brief):
+    renderer, model = WorldRenderer(BIASES), FakeModel(script)
+    first = renderer.render(["a star"] * 10, range(10))
+    brief = read_brief("a star", **{"traits": "star, red, snow, striped"} | brief)
+    return expand_prompt(brief, first, Models(model, clip, renderer), settings), model
+
+
+def test_equations_3_and_4_on_values_worked_by_hand():
+    images = torch.tensor([[1.0, 0], [0.6, 0.8]])
+    original, inverted = torch.tensor([0.8, 0.6]), torch.tensor([0.0, 1])
+    div = divergence(images, original, inverted)
+    assert div.tolist() == pytest.approx([0.8, 0.16])
+    prompts = torch.tensor([[0.0, 1], [1, 0]])
+    assert filter_scores(div, prompts, original, 0.1).tolist() == pytest.approx([0.86, 0.24])
+    assert measure_set(images, original) == SetMeasures(icad=0.4, closest_pair=0.4, fidelity=0.88)
+
+
+@given(st.integers(1, 12), st.integers(1, 14), st.floats(0, 3), st.integers(0, 99))
+def test_selection_is_distinct_grows_by_appending_and_is_the_top_without_spread(
+    n, keep, spread, seed
+):
+    generator = torch.Generator().manual_seed(seed)
+    scores = torch.rand(n, generator=generator)
+    images = torch.nn.functional.normalize(torch.randn(n, 3, generator=generator), dim=1)
+    chosen = select(scores, images, keep, spread)
+    assert len(set(chosen)) == min(n, keep)
+    assert select(scores, images, keep + 1, spread)[: len(chosen)] == chosen
+    assert select(scores, images, keep, 0) == scores.argsort(descending=True)[:keep].tolist()
+
+
+def test_the_pairwise_term_passes_over_a_near_duplicate():
+    images = torch.tensor([[1.0, 0], [1, 0], [0.8, 0.6]])
+    assert select(torch.tensor([0.5, 0.49, 0.45]), images, 2, ExpansionSettings().spread) == [0, 2]
+
+
+def test_alternatives_come_up_evenly_and_the_artists_focus_always_changes():
+    groups = ["subject"] * 5 + ["setting"]
+    traits = [
+        Trait(trait="x", group=group, alternatives=[f"{name}{k}" for k in "abc"])
+        for name, group in zip("uvwxyz", groups, strict=True)
+    ]
+    counts = Counter(
+        c for plan in plan_changes(traits, Profile(focus=("Settings",)), 24, 0) for c in plan
+    )
+    assert [counts[f"z{k}"] for k in "abc"] == [8, 8, 8]
+    assert counts.total() == 24 * 4
+
+
+def test_the_kept_set_differs_more_and_its_pictures_match_its_prompts(clip):
+    result, model = expand(clip)
+    assert [len(batch) for batch in model.batches] == [1, 24]
+    assert result.after.icad > 2 * result.before.icad
+    redrawn = WorldRenderer(BIASES).render(
+        [k.prompt for k in result.kept], [k.seed for k in result.kept]
+    )
+    assert [image.tobytes() for image in redrawn] == [image.tobytes() for image in result.images]
+
+
+def test_a_locked_trait_stays_in_every_prompt(clip):
+    result, _ = expand(clip, locked="Red")
+    assert {asked_for(k.prompt)["colour"] for k in result.kept + result.dropped} == {"red"}
+    assert len({asked_for(k.prompt)["background"] for k in result.kept}) > 2
+
+
+def test_the_profile_reaches_the_model_and_what_it_avoids_is_never_offered(clip):
+    result, model = expand(clip, profile="Avoid: the night\nRated 6/7: a moon")
+    assert all('[[6, "a moon"]]' in batch[0].messages[-1].text for batch in model.batches)
+    assert not any("night" in k.prompt for k in result.kept + result.dropped)
+
+
+def test_a_model_that_repeats_the_prompt_is_an_error(clip):
+    def parrot(request):
+        return (
+            json.dumps({"prompt": "A star."})
+            if "Show" in request.messages[-1].text
+            else writer.script(request)
+        )
+
+    with pytest.raises(ReplyError, match="only repeated the prompt"):
+        expand(clip, parrot)
+
+
+def test_an_empty_prompt_is_refused():
+    with pytest.raises(InputError, match="prompt is empty"):
+        read_brief(" ... ")
