@@ -46,7 +46,9 @@ class PromptInversion(io.ComfyNode):
             ],
             outputs=[
                 text_output("traits", "The words that matter, strongest first."),
-                text_output("inverted_prompt", "All the words, in the order that was found."),
+                text_output(
+                    "inverted_prompt", "The prompt that fits the pictures best, filler and all."
+                ),
                 sockets.report_output(),
             ],
         )

@@ -56,15 +56,21 @@ def test_it_names_what_the_pictures_share_even_when_loaded_in_inference_mode():
         clip = load_clip()
         found = invert(clip)
     assert {"blue", "desert", "star"} == set(found.traits[:3])
-    whole, rest = clip.embed_texts([found.prompt, found.prompt.replace("desert", "")]).vectors
-    target = clip.embed_images(PICTURES).mean(0)
-    assert found.score == pytest.approx(float(whole @ target), abs=1e-3)
-    contributions = {word.word: word.contribution for word in found.words}
-    assert contributions["desert"] == pytest.approx(float((whole - rest) @ target), abs=1e-3)
+
+
+def test_a_words_contribution_is_what_the_score_loses_without_it(clip):
+    found = invert(clip, polish=False)
+    strongest = found.words[0]
+    rest = " ".join(word for word in found.prompt.split() if word != strongest.word)
+    scores = clip.embed_texts([found.prompt, rest]).vectors @ clip.embed_images(PICTURES).mean(0)
+    assert scores.tolist() == pytest.approx(
+        [found.score, found.score - strongest.contribution], abs=1e-3
+    )
 
 
 def test_blocked_words_are_never_named_not_even_from_the_prompt(clip):
-    assert not {"star", "stars", "blue"} & set(invert(clip, blocked="Stars, BLUE").prompt.split())
+    found = invert(clip, blocked="Stars, BLUE")
+    assert not {"star", "stars", "blue"} & {*found.prompt.split(), *(w.word for w in found.words)}
 
 
 def test_the_default_vocabulary_holds_whole_words_alone(clip):

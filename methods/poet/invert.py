@@ -9,14 +9,16 @@ from torch import Tensor
 
 from ...core import limits
 from ...core.errors import InputError
-from ...core.protocols import Embedder, Progress
-from .leads import find_leads
+from ...core.protocols import Embedder, Progress, TokenTower
+from .leads import find_leads, polish
 from .search import TokenSearch
 from .settings import InversionSettings
 from .vocabulary import allowed_tokens, starting_tokens
 
 # A word is a trait when it adds at least this share of what the strongest word adds.
 _TRAIT_SHARE = 0.1
+_GENERIC_SHARE = 0.5
+_TASK = "Naming the traits"
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Inversion:
     score: float
     """The mean cosine similarity of `prompt` to all the images."""
     words: tuple[Word, ...]
-    """Strongest first."""
+    """The prompt's words after a last polish for telling ones, strongest first."""
     embedder: str
     images: int
     steps: int
@@ -67,40 +69,59 @@ def invert_prompt(
         len(prompt), limits.PROMPT_CHARACTERS, "characters in the prompt", "Shorten it."
     )
     vectors = embedder.embed_images(images)
+    telling = _telling(vectors, embedder) if settings.polish else vectors
     with embedder.token_tower(settings.full_precision) as tower:
         start, truncated = starting_tokens(tower, prompt, settings.tokens)
         allowed = allowed_tokens(tower, settings.vocabulary, blocked)
         search = TokenSearch(tower, vectors, start, allowed, settings, seed)
         leads = list(find_leads(search, settings, progress))
-        spelled = ("".join(tower.spellings[token] for token in lead.tokens) for lead in leads)
-        found = dict.fromkeys(spelled)
-
-    # Scored again as text and in full precision, which is how they will be used.
-    candidates = [" ".join(text.replace("\ufffd", " ").split()) for text in found]
-    scores = _scores(candidates, vectors, embedder)
-    score, best = max(zip(scores, candidates, strict=True))
-    words = _contributions(best, score, vectors, embedder)
+        # Scored again as text and in full precision, which is how they will be used.
+        texts = [_spelled(tower, lead.tokens) for lead in leads]
+        scores = _scores(texts, vectors, embedder)
+        best = scores.index(max(scores))
+        named = texts[best]
+        if settings.polish:
+            tokens = search.allowed.new_tensor(leads[best].tokens)
+            images = telling.to(tokens.device, copy=True)
+            named = _spelled(
+                tower, polish(search, images, tokens, lambda: progress(_TASK, 0, 1))[1]
+            )
+            progress(_TASK, 1, 1)
     return Inversion(
-        best,
-        round(score, 4),
-        words,
-        embedder.name,
-        len(images),
-        leads[-1].steps,
-        search.restarts,
-        truncated,
+        prompt=texts[best],
+        score=round(scores[best], 4),
+        words=_contributions(named, telling, embedder),
+        embedder=embedder.name,
+        images=len(vectors),
+        steps=leads[-1].steps,
+        restarts=search.restarts,
+        truncated=truncated,
     )
+
+
+def _telling(images: Tensor, embedder: Embedder) -> Tensor:
+    """The image vectors, less a share of what the empty prompt already matches.
+
+    Every text matches every picture somewhat. A specific word gives up some of that, so under
+    Eq. 1 a true word can lower the score, and filler takes its place.
+    """
+    generic = embedder.embed_texts([""]).vectors[0]
+    return images - _GENERIC_SHARE * (images @ generic)[:, None] * generic
+
+
+def _spelled(tower: TokenTower, tokens: list[int]) -> str:
+    text = "".join(tower.spellings[token] for token in tokens)
+    return " ".join(text.replace("\ufffd", " ").split())
 
 
 def _scores(texts: list[str], images: Tensor, embedder: Embedder) -> list[float]:
     return (embedder.embed_texts(texts).vectors @ images.mean(0)).tolist()
 
 
-def _contributions(
-    prompt: str, score: float, images: Tensor, embedder: Embedder
-) -> tuple[Word, ...]:
+def _contributions(prompt: str, images: Tensor, embedder: Embedder) -> tuple[Word, ...]:
     """A repeated word is left out everywhere at once, or its copies would hide each other."""
     distinct = list(dict.fromkeys(prompt.split()))
     without = [" ".join(other for other in prompt.split() if other != word) for word in distinct]
-    drops = [round(score - rest, 4) for rest in _scores(without or [""], images, embedder)]
+    whole, *rests = _scores([prompt, *without], images, embedder)
+    drops = [round(whole - rest, 4) for rest in rests]
     return tuple(sorted(map(Word, distinct, drops), key=lambda word: -word.contribution))

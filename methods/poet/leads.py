@@ -1,6 +1,6 @@
 """The order of an inversion: swaps from each start, Algorithm 1 to its plateau, and swaps again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -33,14 +33,8 @@ def find_leads(
     total = settings.search_steps + 1
 
     def polished(tokens: Tensor, steps: int) -> Lead:
-        # Where restarts are cheap, so is trying more swaps at once.
-        tries = 2 * min(search.restarts, 8)
-        for score, better in swap_rounds(
-            search.tower, search.images, tokens, search.allowed, tries
-        ):
-            lead = Lead(score, better.tolist(), steps)
-            progress(_TASK, steps, total)
-        return lead
+        score, better = polish(search, search.images, tokens, lambda: progress(_TASK, steps, total))
+        return Lead(score, better, steps)
 
     if settings.polish:
         yield from (polished(start, 0) for start in search.starts)
@@ -61,3 +55,14 @@ def find_leads(
     if settings.polish:
         yield polished(tokens, done)
     progress(_TASK, total, total)
+
+
+def polish(
+    search: TokenSearch, images: Tensor, tokens: Tensor, on_round: Callable[[], None]
+) -> tuple[float, list[int]]:
+    # Where restarts are cheap, so is trying more swaps at once.
+    tries = 2 * min(search.restarts, 8)
+    for latest in swap_rounds(search.tower, images, tokens, search.allowed, tries):
+        score, better = latest
+        on_round()
+    return score, better.tolist()

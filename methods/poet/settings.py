@@ -43,7 +43,8 @@ class InversionSettings(Settings):
     )
     polish: bool = Field(
         default=True,
-        description="Also try swapping single words, before and after the paper's search.",
+        description="Also try swapping single words, which finds more traits and less noise. "
+        "Off leaves the paper's search alone.",
     )
     full_precision: bool = Field(
         default=False,
@@ -72,7 +73,7 @@ class ExpansionSettings(Settings):
         "Changing this renders nothing again.",
     )
     spread: float = Field(
-        default=0.5,
+        default=1.0,
         ge=0,
         le=10,
         description="How much the kept pictures should differ from each other. 0 judges each "
