@@ -5,11 +5,13 @@ changes neither that result nor its gradient.
 """
 
 import copy
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def encode_tokens(model: Any, tokens: Tensor) -> Tensor:
@@ -20,9 +22,25 @@ def encode_tokens(model: Any, tokens: Tensor) -> Tensor:
 def _encode(model: Any, embedded: Tensor, ends: Tensor | None = None) -> Tensor:
     length, dtype = embedded.shape[1], model.ln_final.weight.dtype
     x = (embedded + model.positional_embedding[:length]).to(dtype)
-    x = model.transformer(x, attn_mask=model.attn_mask[:length, :length].to(dtype))
-    x = model.ln_final(x[:, -1] if ends is None else x[range(len(x)), ends])
+    rows = torch.arange(len(x), device=x.device)
+    *blocks, last = model.transformer.resblocks
+    for block in blocks:
+        x = x + block.attn.out_proj(_attend(block.attn, block.ln_1(x)))
+        x = x + block.mlp(block.ln_2(x))
+    # Past the last attention, the end token alone counts.
+    end = (slice(None), -1) if ends is None else (rows, ends)
+    x = x[end] + last.attn.out_proj(_attend(last.attn, last.ln_1(x))[end])
+    x = model.ln_final(x + last.mlp(last.ln_2(x)))
     return nn.functional.normalize((x @ model.text_projection).float(), dim=-1)
+
+
+def _attend(layer: Any, x: Tensor) -> Tensor:
+    """open_clip's own layer projects three times, and its CPU kernel is slow on so few tokens."""
+    projected = nn.functional.linear(x, layer.in_proj_weight, layer.in_proj_bias)
+    q, k, v = projected.unflatten(-1, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
+    with sdpa_kernel(SDPBackend.MATH) if x.is_cpu else nullcontext():
+        mixed = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 class OpenClipTower:
@@ -33,8 +51,7 @@ class OpenClipTower:
         for name in ("transformer", "ln_final", "text_projection"):
             setattr(self._parts, name, _copied(getattr(model, name), dtype))
         self._parts.positional_embedding = model.positional_embedding.clone()
-        self._parts.attn_mask = model.attn_mask.to(dtype, copy=True)
-        self._tokenizer = tokenizer
+        self._tokenizer, self.dtype = tokenizer, dtype
         table = model.token_embedding.weight
         self.embeddings = table[: tokenizer.sot_token_id].clone()
         self._start, self._end = table[[tokenizer.sot_token_id, tokenizer.eot_token_id]].clone()

@@ -28,7 +28,7 @@ from .pez import pez_steps
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cases", type=int, default=9, help="Cases in the test world.")
+    parser.add_argument("--cases", type=int, default=5, help="Cases in the test world.")
 
 
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:

@@ -90,6 +90,8 @@ class TokenTower(Protocol):
 
     embeddings: torch.Tensor
     """[vocabulary, width] in float32, on the device. Start and end tokens are left out."""
+    dtype: torch.dtype
+    """The precision that it computes in."""
     spellings: Sequence[str]
     """Each token as text. One that ends a word ends in a space."""
     weights: int

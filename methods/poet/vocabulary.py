@@ -13,6 +13,8 @@ FUNCTION_WORDS = frozenset(
     "that these those as into very".split()
 )
 _SHORTEST_WORD = 3
+_LONGEST_FRAGMENT = 5
+_RARE = 50
 
 
 def word_forms(text: str) -> frozenset[str]:
@@ -60,4 +62,7 @@ def _whole_words(spellings: Sequence[str]) -> list[int]:
 def _dictionary() -> frozenset[str]:
     from spellchecker import SpellChecker
 
-    return frozenset(SpellChecker(language="en").word_frequency.keys())
+    counts = SpellChecker(language="en").word_frequency.dictionary
+    # Its rarest short entries are mostly fragments, such as "tors".
+    common = (w for w, count in counts.items() if count > _RARE or len(w) > _LONGEST_FRAGMENT)
+    return frozenset(common) - {"ing", "ness"}
