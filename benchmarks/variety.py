@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 
 def _measures(results: list[Expansion]) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for measure in ("icad", "fidelity", "closest_pair"):
         before = mean(getattr(result.before, measure) for result in results)
         after = mean(getattr(result.after, measure) for result in results)

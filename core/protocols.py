@@ -92,7 +92,7 @@ class TokenTower(Protocol):
     """[vocabulary, width] in float32, on the device. Start and end tokens are left out."""
     dtype: torch.dtype
     """The precision that it computes in."""
-    spellings: Sequence[str]
+    spellings: tuple[str, ...]
     """Each token as text. One that ends a word ends in a space."""
     weights: int
     """The number of weights that one token passes through."""

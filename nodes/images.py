@@ -17,4 +17,4 @@ def to_pillow(batches: Sequence[torch.Tensor]) -> list[Image.Image]:
 
 
 def to_batch(*images: Image.Image) -> torch.Tensor:
-    return torch.from_numpy(np.stack(images)).float().div_(255)
+    return torch.from_numpy(np.stack([np.asarray(image) for image in images])).float().div_(255)

@@ -82,9 +82,9 @@ def invert_prompt(
         named = texts[best]
         if settings.polish:
             tokens = search.allowed.new_tensor(leads[best].tokens)
-            images = telling.to(tokens.device, copy=True)
+            target = telling.to(tokens.device, copy=True)
             named = _spelled(
-                tower, polish(search, images, tokens, lambda: progress(_TASK, 0, 1))[1]
+                tower, polish(search, target, tokens, lambda: progress(_TASK, 0, 1))[1]
             )
             progress(_TASK, 1, 1)
     return Inversion(
