@@ -22,7 +22,7 @@ class StandaloneRuntime:
     def __init__(self, model_folders: Sequence[Path] = (), device: str | None = None) -> None:
         named = filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))
         default = user_cache_path("prompt-atelier", appauthor=False) / "models"
-        self.model_folders = [*model_folders, *map(Path, named)] or [default]
+        self.model_folders = list(model_folders) or list(map(Path, named)) or [default]
         self.device = _named_device(device) if device else _best_device()
         self._models: WeakSet[torch.nn.Module] = WeakSet()
         self._bar: tqdm[Any] | None = None
