@@ -6,12 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from prompt_atelier.backends.local_model import LocalModel
 from prompt_atelier.core.errors import InputError, ReplyError
+from prompt_atelier.core.presets import SMALL
 from prompt_atelier.evaluators.diversity import SetMeasures, measure_set
 from prompt_atelier.methods.poet.candidates import plan_changes, read_brief
 from prompt_atelier.methods.poet.expand import Models, expand_prompt
+from prompt_atelier.methods.poet.feedback import Feedback, ShownSet, learn_preferences
 from prompt_atelier.methods.poet.instructions import Trait
-from prompt_atelier.methods.poet.profile import Profile
+from prompt_atelier.methods.poet.profile import Profile, read_profile
 from prompt_atelier.methods.poet.select import divergence, filter_scores, select
 from prompt_atelier.methods.poet.settings import ExpansionSettings
 from tests.support.fakes import FakeModel
@@ -106,3 +109,19 @@ def test_a_model_that_repeats_the_prompt_is_an_error(clip):
 def test_an_empty_prompt_is_refused():
     with pytest.raises(InputError, match="prompt is empty"):
         read_brief(" ... ")
+
+
+def test_real_small_models_follow_the_forms_of_expansion_and_feedback(clip, runtime):
+    renderer = WorldRenderer(BIASES)
+    first = renderer.render(["a star"] * 3, range(3))
+    models = Models(LocalModel(SMALL.language_model, runtime), clip, renderer)
+    brief = read_brief("a star", "red, snow, striped")
+    result = expand_prompt(brief, first, models, ExpansionSettings(candidates=4, keep=2))
+    assert len(result.kept) == 2 and all(kept.changes for kept in result.kept)
+
+    shown = ShownSet("a star", [kept.prompt for kept in result.kept], result.images)
+    seeing = LocalModel(SMALL.vision_language_model, runtime)
+    feedback = Feedback(rating=4, most_liked=1, least_liked=2)
+    learning = learn_preferences(Profile(), shown, feedback, seeing)
+    assert learning.usage.calls == 1
+    assert read_profile(learning.profile.text()) == learning.profile
