@@ -30,17 +30,23 @@ def main() -> int:
         if arguments.command == "test":
             _test(arguments.options)
         else:
-            module = (
-                "benchmarks" if arguments.command == "bench" else f"scripts.{arguments.command}"
-            )
-            paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-            command = [str(PYTHON), "-m", module, *arguments.options]
-            subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": paths})
+            is_bench = arguments.command == "bench"
+            _become("benchmarks" if is_bench else f"scripts.{arguments.command}", arguments.options)
     except subprocess.CalledProcessError as error:
         return error.returncode
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _become(module: str, options: list[str]) -> None:
+    """Where it can, the module replaces this process, so that a signal to stop reaches it."""
+    command = [str(PYTHON), "-m", module, *options]
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    variables = os.environ | {"PYTHONPATH": paths}
+    if os.name == "posix":
+        os.execve(PYTHON, command, variables)
+    subprocess.run(command, check=True, env=variables)
 
 
 def _test(options: list[str]) -> None:
