@@ -51,7 +51,9 @@ def folder(runtime, tmp_path_factory):
         find_model(SMALL.language_model, runtime)
     )
     tokenizer.save_pretrained(folder / "qwen")
-    save_qwen_vl(folder / "qwen-vl", tokenizer)
+    save_qwen_vl(
+        folder / "qwen-vl", transformers.Qwen2TokenizerFast.from_pretrained(folder / "qwen")
+    )
     return folder
 
 
