@@ -22,13 +22,12 @@ def encode_tokens(model: Any, tokens: Tensor) -> Tensor:
 def _encode(model: Any, embedded: Tensor, ends: Tensor | None = None) -> Tensor:
     length, dtype = embedded.shape[1], model.ln_final.weight.dtype
     x = (embedded + model.positional_embedding[:length]).to(dtype)
-    rows = torch.arange(len(x), device=x.device)
     *blocks, last = model.transformer.resblocks
     for block in blocks:
         x = x + block.attn.out_proj(_attend(block.attn, block.ln_1(x)))
         x = x + block.mlp(block.ln_2(x))
     # Past the last attention, the end token alone counts.
-    end = (slice(None), -1) if ends is None else (rows, ends)
+    end = (slice(None), -1) if ends is None else (torch.arange(len(x), device=x.device), ends)
     x = x[end] + last.attn.out_proj(_attend(last.attn, last.ln_1(x))[end])
     x = model.ln_final(x + last.mlp(last.ln_2(x)))
     return nn.functional.normalize((x @ model.text_projection).float(), dim=-1)

@@ -41,10 +41,8 @@ class ComfyRenderer:
         self._kept: dict[Job, Image] = {}
 
     def render(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image]:
-        jobs, pixels = (
-            list(zip(prompts, seeds, strict=True)),
-            self._sampling.width * self._sampling.height,
-        )
+        jobs = list(zip(prompts, seeds, strict=True))
+        pixels = self._sampling.width * self._sampling.height
         remedy = "Ask for fewer or smaller pictures."
         limits.check_limit(len(jobs) * pixels, limits.RENDERED_PIXELS, "pixels to render", remedy)
         try:
@@ -70,9 +68,8 @@ class ComfyRenderer:
         while waiting:
             # Prompts of unequal length cannot share a batch: padding would change the picture.
             form = _form(encoded[waiting[0][0]])
-            batch = [job for job in waiting if _form(encoded[job[0]]) == form][
-                : size if form else 1
-            ]
+            alike = [job for job in waiting if _form(encoded[job[0]]) == form]
+            batch = alike[: size if form else 1]
 
             def on_step(step: int, *others: Any, count: int = len(batch)) -> None:
                 done = len(latents) * sampling.steps + count * (step + 1)
@@ -119,10 +116,8 @@ class ComfyRenderer:
         )
 
     def _empty_latent(self) -> torch.Tensor:
-        form, scale = (
-            self._model.get_model_object("latent_format"),
-            self._vae.spacial_compression_encode(),
-        )
+        form = self._model.get_model_object("latent_format")
+        scale = self._vae.spacial_compression_encode()
         frames = [1] * (form.latent_dimensions - 2)
         size = self._sampling.height // scale, self._sampling.width // scale
         return torch.zeros(1, form.latent_channels, *frames, *size)
