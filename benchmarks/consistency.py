@@ -5,22 +5,15 @@ keeps one shape, and each panel asks for a background of its own. Colour and siz
 """
 
 import argparse
-import random
 import tempfile
 from collections.abc import Iterator
-from itertools import combinations
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-import torch
-
-from prompt_atelier.attention.settings import AttentionSettings
 from prompt_atelier.evaluators.statistics import estimate
-from scripts.host import Host, running_host
-from tests.support.graphs import node, sampling
-from tests.support.stand_ins import install_stand_ins
-from tests.world.painter import SIDE, TRAITS, read_traits
+from scripts.host import running_host
+from testbed.stand_ins import install_stand_ins
+from testbed.world.stories import measure_story
 
 _CASES: dict[str, dict[str, Any]] = {
     "no patch": {"rate": 0},
@@ -45,25 +38,3 @@ def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
                 stories = [measure_story(host, seed, **settings) for seed in seeds]
                 shares = {k: str(estimate([each[k] for each in stories])) for k in stories[0]}
                 yield {"case": case, **shares}
-
-
-def measure_story(host: Host, seed: int, **settings: Any) -> dict[str, float]:
-    draw = random.Random(seed)
-    shape, places = draw.choice(TRAITS["shape"]), draw.sample(TRAITS["background"], 6)
-    values = AttentionSettings(**settings).model_dump()
-    patch = node("ConsistentSelfAttentionPatch", model=["tiny", 0], seed=seed, **values)
-    graph = sampling(
-        "", [f"a {shape} in the {place}" for place in places], patch, seed=seed, steps=20, cfg=3
-    )
-    graph["tiny"] = node("WorldPainter")
-    graph["empty"]["inputs"].update(width=8 * SIDE, height=8 * SIDE)
-    panels = read_traits(torch.tensor(host.run(graph)["out"]["values"]))
-    pairs = list(combinations(panels, 2))
-    return {
-        "colour_agrees": fmean(one["colour"] == other["colour"] for one, other in pairs),
-        "size_agrees": fmean(one["size"] == other["size"] for one, other in pairs),
-        "shape_as_asked": fmean(panel["shape"] == shape for panel in panels),
-        "background_as_asked": fmean(
-            p["background"] == place for p, place in zip(panels, places, strict=True)
-        ),
-    }

@@ -23,9 +23,9 @@ from prompt_atelier.core.render_settings import RenderSettings
 from prompt_atelier.methods.ape.instructions import Stated, reading_messages
 from prompt_atelier.methods.ape.session import Session
 from prompt_atelier.methods.ape.turn import Brief, take_turn
-from tests.support.chat_server import ChatServer
-from tests.support.tiny_models import save_pipeline
-from tests.world.people import World
+from testbed.chat_server import ChatServer
+from testbed.tiny_models import save_pipeline
+from testbed.world.people import World
 
 # Seconds of latency, and the previews' side and steps.
 _CASES = ((0.3, 64, 4), (1.0, 128, 4), (1.0, 256, 10))

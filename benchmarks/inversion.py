@@ -22,9 +22,8 @@ from prompt_atelier.methods.poet.replay import Replayed
 from prompt_atelier.methods.poet.search import TokenSearch
 from prompt_atelier.methods.poet.settings import InversionSettings
 from prompt_atelier.methods.poet.vocabulary import allowed_tokens
-from tests.world.scenes import held_out_case, load_clip
-
-from .pez import pez_steps
+from testbed.pez import pez_steps
+from testbed.world.scenes import held_out_case, load_clip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,6 @@
 """How many questions it takes to reach 90% of a simulated artist's weighted intent.
 
-Each artist is drawn from a world of their own, with correlated features (tests/world/people.py).
+Each artist is drawn from a world of their own, with correlated features (testbed/world/people.py).
 """
 
 import argparse
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prompt_atelier.evaluators.statistics import estimate
-from tests.world.people import World, questions_needed
+from testbed.world.people import World, questions_needed
 
 _METHODS: dict[str, dict[str, Any]] = {
     "ours": {},

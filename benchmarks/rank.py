@@ -19,7 +19,7 @@ from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.names import Pair
 from prompt_atelier.methods.autocontra.objects import base_prompt
-from tests.support.tiny_models import save_trained
+from testbed.tiny_models import save_trained
 
 _CANDIDATES, _TOKENS, _TEMPERATURE = 15, 24, 0.6
 _SIZES = {

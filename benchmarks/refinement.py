@@ -19,7 +19,7 @@ from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Chat, Embedder, LanguageModel, Reply, Request
 from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.settings import RefineSettings
-from tests.support.chat_server import ChatServer
+from testbed.chat_server import ChatServer
 
 _POEM = Path(__file__).parents[1] / "tests" / "data" / "orchard.txt"
 _LATENCY_SECONDS = 0.3

@@ -25,11 +25,11 @@ from prompt_atelier.methods.poet.candidates import read_brief
 from prompt_atelier.methods.poet.expand import Models, expand_prompt
 from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.settings import ExpansionSettings, InversionSettings
-from tests.support.fakes import FakeModel, FakeTagger
-from tests.support.samples import STANZAS
-from tests.world import writer
-from tests.world.scenes import WorldRenderer, load_clip
-from tests.world.sizes import BlockFinder, blocks
+from testbed.fakes import FakeModel, FakeTagger
+from testbed.samples import STANZAS
+from testbed.world import writer
+from testbed.world.scenes import WorldRenderer, load_clip
+from testbed.world.sizes import BlockFinder, blocks
 
 Job = Callable[[], object]
 _DESCRIPTION = json.dumps({"description": "A wide view of a quiet green field at dusk."})

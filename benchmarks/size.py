@@ -22,7 +22,7 @@ from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Detections, Runtime
 from prompt_atelier.evaluators.size.scorer import Finder, SizeScorer
-from tests.world.sizes import street
+from testbed.world.sizes import street
 
 from .coco import read_photos
 

@@ -13,9 +13,9 @@ from prompt_atelier.methods.poet.candidates import read_brief
 from prompt_atelier.methods.poet.expand import Expansion, Models, expand_prompt
 from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.settings import ExpansionSettings, InversionSettings
-from tests.support.fakes import FakeModel
-from tests.world import writer
-from tests.world.scenes import DIMENSION_OF, asked_for, held_out_case, load_clip
+from testbed.fakes import FakeModel
+from testbed.world import writer
+from testbed.world.scenes import DIMENSION_OF, asked_for, held_out_case, load_clip
 
 _INVERSIONS = {
     "our defaults": InversionSettings(),

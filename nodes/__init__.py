@@ -1,1 +1,1 @@
-"""Node schemas and the ComfyUI runtime. The only package that imports ComfyUI."""
+"""The nodes: their schemas, and what they show."""

@@ -6,9 +6,9 @@ from typing import Any
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 
+from ..host.runtime import running_node, send, tell
 from ..methods.ape.settings import QuerySettings
 from . import sockets
-from .runtime import running_node, send, tell
 from .sockets import text_input, text_output
 
 

@@ -7,8 +7,8 @@ from comfy_api.latest import io
 
 from ..attention.settings import AttentionSettings
 from ..core.errors import InputError
+from ..host.runtime import running_node
 from . import sockets
-from .runtime import running_node
 
 _KEY = "atelier_consistent_attention"
 _SUPPORTED = "SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image"
@@ -43,7 +43,7 @@ class ConsistentSelfAttentionPatch(io.ComfyNode):
     def execute(cls, model: Any, seed: int, reroll: str = "", **values: Any) -> io.NodeOutput:
         from ..attention.comfy_dit import FAMILIES
         from ..attention.rerolls import read_rerolls
-        from .story_sampling import StorySampling
+        from ..host.story_sampling import StorySampling
 
         settings, family = AttentionSettings(**values), type(model.model.model_config).__name__
         is_video = model.model.model_config.unet_config.get("use_temporal_attention")

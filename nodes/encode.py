@@ -7,8 +7,8 @@ from comfy_api.latest import io
 
 from ..core import limits
 from ..core.errors import InputError
+from ..host.runtime import ComfyRuntime
 from . import sockets
-from .runtime import ComfyRuntime
 
 _CLIP_ENCODERS = {"l", "g", "h"}
 
@@ -72,8 +72,8 @@ def _encode(
 ) -> tuple[list[Any], list[int]]:
     """ComfyUI conditioning with one row for each prompt, and each prompt's own length."""
     from ..core.conditioning import pad_prompts, stack_prompts
-    from .panels import PANELS, Panels, PanelsCond
-    from .prompts import literal_tokens, stack_conditioning
+    from ..host.panels import PANELS, Panels, PanelsCond
+    from ..host.prompts import literal_tokens, stack_conditioning
 
     limits.check_limit(len(prompts), limits.PANELS, "prompts", "Split the story.")
     runtime, encoded = ComfyRuntime(), []

@@ -2,6 +2,7 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from ..host.runtime import register_model_folder
 from .ape import EntropyQuery
 from .attention import ConsistentSelfAttentionPatch
 from .encode import AtelierEncodePanels
@@ -17,7 +18,6 @@ from .poemtale import EPESegment, MSPRRefine
 from .poet import AtelierFeedback, HomogeneityExpand, PromptInversion
 from .render import AtelierRender, AtelierRenderer
 from .rewrite import RewriteAndRank
-from .runtime import register_model_folder
 from .scenes import AtelierScenes
 from .size import AtelierVerifiedRender, CounterfactualSizeScore
 from .storyboard import AtelierStoryboard

@@ -9,7 +9,7 @@ from comfy_api.latest import io
 from ..backends.endpoints import BUILT_IN, LOCAL, find_endpoint, load_endpoints
 from ..core.errors import ServerError
 from ..core.presets import DEFAULT, SMALL
-from .runtime import ComfyRuntime
+from ..host.runtime import ComfyRuntime
 from .sockets import (
     CATEGORY,
     DetectorSocket,
@@ -118,7 +118,7 @@ class AtelierEncoderModel(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Any) -> io.NodeOutput:
-        from .encoder_model import EncoderModel
+        from ..host.encoder_model import EncoderModel
 
         return loaded(EncoderModel(clip, ComfyRuntime()))
 

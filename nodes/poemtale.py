@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from comfy_api.latest import io
 
+from ..host.runtime import ComfyRuntime
 from ..methods.poemtale.settings import RefineSettings, SegmentSettings
 from . import sockets
-from .runtime import ComfyRuntime
 from .sockets import card, only, text_input, text_output
 
 if TYPE_CHECKING:

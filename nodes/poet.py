@@ -9,10 +9,10 @@ import torch
 from comfy_api.latest import io
 
 from ..core.errors import InputError
+from ..host.images import to_batch, to_pillow
+from ..host.runtime import ComfyRuntime
 from ..methods.poet.settings import ExpansionSettings, Feedback, InversionSettings
 from . import sockets
-from .images import to_batch, to_pillow
-from .runtime import ComfyRuntime
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from comfy_api.latest import io
 from ..core import limits
 from ..core.errors import InputError
 from ..core.seeds import consecutive_seeds
+from ..host.images import to_batch
 from . import sockets
-from .images import to_batch
 from .sockets import RendererSocket, text_input
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class AtelierRenderer(io.ComfyNode):
 
     @classmethod
     def execute(cls, model: Any, clip: Any, vae: Any, **sampling: Any) -> io.NodeOutput:
-        from .comfy_renderer import ComfyRenderer, Sampling
+        from ..host.renderer import ComfyRenderer, Sampling
 
         for name, part in (("clip", clip), ("vae", vae)):
             if part is None:

@@ -12,11 +12,11 @@ from comfy_api.latest import io
 from PIL.Image import Image
 
 from ..evaluators.size.settings import SizeSettings
+from ..host.images import to_batch, to_pillow
+from ..host.runtime import ComfyRuntime
 from ..methods.autocontra.settings import BudgetSettings
 from . import sockets
-from .images import to_batch, to_pillow
 from .rewrite import CATEGORY, pair_inputs
-from .runtime import ComfyRuntime
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:

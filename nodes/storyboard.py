@@ -6,8 +6,8 @@ import torch
 from comfy_api.latest import io
 
 from ..figures.settings import PageSettings
+from ..host.images import to_batch, to_pillow
 from . import sockets
-from .images import to_batch, to_pillow
 from .sockets import text_input
 
 

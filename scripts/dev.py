@@ -65,7 +65,7 @@ def _check_types() -> None:
     """mypy names a package after its folder, so it reads a copy under the import name."""
     copy = WORK / "typecheck"
     shutil.rmtree(copy, ignore_errors=True)
-    others = shutil.ignore_patterns(".*", "tests", "build", "scripts", "benchmarks", "__pycache__")
+    others = shutil.ignore_patterns(".*", "test*", "build", "scripts", "benchmarks", "__pycache__")
     shutil.copytree(ROOT, copy / "prompt_atelier", ignore=others)
     for folder in ("scripts", "benchmarks"):
         shutil.copytree(ROOT / folder, copy / folder)

@@ -9,8 +9,8 @@ from prompt_atelier.cli.main import main
 from prompt_atelier.core.presets import SMALL
 from scripts.environment import MODELS
 from scripts.host import free_port
-from tests.support.chat_server import ChatServer
-from tests.world.scenes import load_clip
+from testbed.chat_server import ChatServer
+from testbed.world.scenes import load_clip
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150

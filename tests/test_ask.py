@@ -20,8 +20,8 @@ from prompt_atelier.methods.ape.session import Belief, Feature, Session, read_se
 from prompt_atelier.methods.ape.settings import QuerySettings
 from prompt_atelier.methods.ape.turn import Brief, take_turn
 from scripts.environment import ROOT
-from tests.support.fakes import FakeModel
-from tests.world.people import World, questions_needed
+from testbed.fakes import FakeModel
+from testbed.world.people import World, questions_needed
 
 BRIEF = Brief("an app icon for hiking", "SDXL")
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.chat_server import storyteller
-from tests.support.samples import ORCHARD, ORCHARD_FILE, STANZAS, WORLD_CLIP
-from tests.support.tiny_models import save_pipeline
-from tests.world.scenes import WorldRenderer
-from tests.world.writer import server_script
+from testbed.chat_server import storyteller
+from testbed.samples import ORCHARD, ORCHARD_FILE, STANZAS, WORLD_CLIP
+from testbed.tiny_models import save_pipeline
+from testbed.world.scenes import WorldRenderer
+from testbed.world.writer import server_script
 
 
 def test_segment_prints_one_line_for_each_input_bad_ones_included(command, tmp_path):

@@ -14,8 +14,8 @@ from prompt_atelier.methods.autocontra.objects import LARGE, SMALL, all_pairs, b
 from prompt_atelier.methods.autocontra.records import examples_of, read_records, split_of
 from scripts.environment import MODELS
 from scripts.host import free_port
-from tests.support.tiny_models import save_pipeline
-from tests.world.sizes import BlockFinder, BlockRenderer, blocks, server_script
+from testbed.tiny_models import save_pipeline
+from testbed.world.sizes import BlockFinder, BlockRenderer, blocks, server_script
 
 DATASET = ["dataset", "--llm=open:a", "--render=blocks", "--limit=6", "--candidates=6"]
 

@@ -8,7 +8,7 @@ from prompt_atelier.attention.settings import AttentionSettings
 from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
 from prompt_atelier.core.errors import ModelError
 from prompt_atelier.core.render_settings import RenderSettings
-from tests.support.tiny_models import save_pipeline
+from testbed.tiny_models import save_pipeline
 
 PROMPTS = ["a fox", "an owl", "a long road " * 12]
 SETTINGS = RenderSettings(steps=5, width=96, height=64, negative="blur")

@@ -13,11 +13,11 @@ from prompt_atelier.backends.store import find_model
 from prompt_atelier.methods.poemtale.cast import read_cast
 from prompt_atelier.methods.poet.profile import read_profile
 from scripts.environment import ROOT
-from tests.support.chat_server import completion
-from tests.support.every_writer import script
-from tests.support.samples import STANZAS, WORLD_CLIP
-from tests.support.tiny_models import save_pipeline, save_trained
-from tests.world.sizes import BlockFinder, blocks, save_attempts
+from testbed.chat_server import completion
+from testbed.every_writer import script
+from testbed.samples import STANZAS, WORLD_CLIP
+from testbed.tiny_models import save_pipeline, save_trained
+from testbed.world.sizes import BlockFinder, blocks, save_attempts
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("web/docs/*.md")])
 PAINTER, MODELS = "stabilityai/stable-diffusion-xl-base-1.0", "ComfyUI/models/atelier"

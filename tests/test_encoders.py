@@ -10,7 +10,7 @@ from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.tagger import TransformersTagger
 from prompt_atelier.core.errors import ModelError
 from prompt_atelier.core.presets import SMALL
-from tests.support.tiny_models import save_bert, save_long_clip
+from testbed.tiny_models import save_bert, save_long_clip
 
 
 def test_the_sentence_encoder_ranks_by_meaning_and_reports_a_cut(embedder):

@@ -5,9 +5,9 @@ import random
 import pytest
 from PIL import Image
 
-from tests.support.chat_server import completion
-from tests.support.tiny_models import save_pipeline
-from tests.world.people import World
+from testbed.chat_server import completion
+from testbed.tiny_models import save_pipeline
+from testbed.world.people import World
 
 WORLD = World(1)
 WANTED = ", ".join(WORLD.person(random.Random(0)).values())

@@ -4,10 +4,10 @@ import random
 import pytest
 
 from prompt_atelier.evaluators.story import ShownPanel, measure_story
-from tests.support.chat_server import completion, storyteller
-from tests.support.samples import ORCHARD_FILE, WORLD_CLIP
-from tests.support.tiny_models import save_pipeline
-from tests.world.scenes import draw
+from testbed.chat_server import completion, storyteller
+from testbed.samples import ORCHARD_FILE, WORLD_CLIP
+from testbed.tiny_models import save_pipeline
+from testbed.world.scenes import draw
 
 
 def test_each_measure_prefers_the_story_that_it_should(clip):

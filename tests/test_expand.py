@@ -18,9 +18,9 @@ from prompt_atelier.methods.poet.locks import with_locks
 from prompt_atelier.methods.poet.profile import Profile, read_profile
 from prompt_atelier.methods.poet.select import divergence, filter_scores, select
 from prompt_atelier.methods.poet.settings import ExpansionSettings, Feedback
-from tests.support.fakes import FakeModel
-from tests.world import writer
-from tests.world.scenes import WorldRenderer, asked_for
+from testbed.fakes import FakeModel
+from testbed.world import writer
+from testbed.world.scenes import WorldRenderer, asked_for
 
 BIASES = {"colour": "red", "background": "snow", "pattern": "striped"}
 

@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from benchmarks.pez import encode_padded, pez_steps
 from prompt_atelier.core.errors import InputError
 from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.search import TokenSearch
 from prompt_atelier.methods.poet.settings import InversionSettings
 from prompt_atelier.methods.poet.vocabulary import allowed_tokens, starting_tokens
-from tests.support.fakes import Cancelled
-from tests.support.samples import WORLD_CLIP
-from tests.world.scenes import WorldRenderer, load_clip
+from testbed.fakes import Cancelled
+from testbed.pez import encode_padded, pez_steps
+from testbed.samples import WORLD_CLIP
+from testbed.world.scenes import WorldRenderer, load_clip
 
 PICTURES = WorldRenderer({}).render(["a blue star in the desert"] * 10, range(10))
 

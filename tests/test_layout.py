@@ -14,7 +14,8 @@ MAY_IMPORT = {
     "backends": {"core"},
     "figures": {"core"},
     "training": {"core", "backends"},
-    "nodes": BELOW,
+    "host": BELOW,
+    "nodes": {*BELOW, "host"},
     "cli": {*BELOW, "training"},
 }
 HOST_MODULES = {"comfy", "comfy_api", "comfy_execution", "folder_paths", "server", "nodes"}
@@ -35,8 +36,15 @@ def imports(path):
 def test_imports_are_relative_and_run_one_way(folder):
     for path in (path for path in SOURCES if path.parts[0] == folder):
         for top, *rest in imports(path):
-            assert top not in {"prompt_atelier", "tests", "scripts"}, path
-            assert folder == "nodes" or top not in HOST_MODULES, path
+            assert top not in {"prompt_atelier", "tests", "testbed", "scripts"}, path
+            assert folder in ("host", "nodes") or top not in HOST_MODULES, path
             if top == "pack":
                 assert rest[0] in {folder, *MAY_IMPORT[folder]}, path
                 assert not folder == rest[0] == "methods" or rest[1] == path.parts[1], path
+
+
+@pytest.mark.parametrize("folder", ["tests", "benchmarks", "testbed"])
+def test_tests_and_benchmarks_share_only_the_testbed(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        tops = {top for top, *_ in imports(path.relative_to(ROOT))}
+        assert not tops & ({"tests", "benchmarks"} - {folder}), path

@@ -17,8 +17,8 @@ from prompt_atelier.core.images import as_jpeg
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Message, Request
 from prompt_atelier.core.replies import Form
-from tests.support.fakes import Cancelled, CancellingRuntime
-from tests.support.tiny_models import TOWER, save_qwen_vl
+from testbed.fakes import Cancelled, CancellingRuntime
+from testbed.tiny_models import TOWER, save_qwen_vl
 
 DECODER = {**TOWER, "num_key_value_heads": 1, "head_dim": 16, "vocab_size": 49_216}
 

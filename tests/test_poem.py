@@ -5,7 +5,7 @@ import pytest
 
 from prompt_atelier.core.errors import InputError
 from prompt_atelier.methods.poemtale.poem import read_poem
-from tests.support.samples import ORCHARD, STANZAS
+from testbed.samples import ORCHARD, STANZAS
 
 ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII"]
 

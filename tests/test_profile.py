@@ -7,7 +7,7 @@ from prompt_atelier.core.errors import InputError
 from prompt_atelier.methods.poet.feedback import ShownSet, learn_preferences
 from prompt_atelier.methods.poet.profile import Profile, read_profile
 from prompt_atelier.methods.poet.settings import Feedback
-from tests.support.fakes import FakeModel
+from testbed.fakes import FakeModel
 
 # Saved profiles must open in every later release. Add to this; never change it.
 VERSION_1 = """\

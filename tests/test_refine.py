@@ -16,9 +16,9 @@ from prompt_atelier.methods.poemtale.cast import (
 )
 from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.settings import RefineSettings
-from tests.support.chat_server import CAST
-from tests.support.fakes import FakeModel, NumberEmbedder
-from tests.support.samples import STANZAS
+from testbed.chat_server import CAST
+from testbed.fakes import FakeModel, NumberEmbedder
+from testbed.samples import STANZAS
 
 SCENE = "a quiet scene with many things in it"
 

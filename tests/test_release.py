@@ -14,8 +14,8 @@ from packaging.requirements import Requirement
 from scripts.environment import MODELS, ROOT
 from scripts.host import running_host
 from scripts.workflows import node_id, small_workflow
-from tests.support.graphs import feeding, our_nodes, report
-from tests.support.samples import ORCHARD_FILE, STANZAS
+from testbed.graphs import feeding, our_nodes, report
+from testbed.samples import ORCHARD_FILE, STANZAS
 
 
 def run(*command, **options):
@@ -75,7 +75,7 @@ def test_a_clone_without_what_the_registry_leaves_out_runs_in_comfyui(repository
 
 def test_the_wheel_holds_every_module_the_fonts_and_the_workflows_and_no_tests(wheel, repository):
     tracked = run("git", f"--git-dir={repository}", "ls-tree", "-r", "--name-only", "HEAD").split()
-    elsewhere = (".", "tests/", "benchmarks/", "scripts/", "docs/")
+    elsewhere = (".", "tests/", "testbed/", "benchmarks/", "scripts/", "docs/")
     wanted = {name for name in tracked if "/" in name and not name.startswith(elsewhere)}
     names = {name.partition("prompt_atelier/")[2] for name in zipfile.ZipFile(wheel).namelist()}
     assert names - {""} == wanted | {"__init__.py"}

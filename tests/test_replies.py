@@ -11,7 +11,7 @@ from prompt_atelier.core.errors import ReplyError
 from prompt_atelier.core.prose import prose
 from prompt_atelier.core.protocols import Message
 from prompt_atelier.core.replies import parse_reply
-from tests.support.fakes import FakeModel
+from testbed.fakes import FakeModel
 
 
 class Word(BaseModel):

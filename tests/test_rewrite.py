@@ -17,9 +17,9 @@ from prompt_atelier.evaluators.size.scorer import SizeScorer
 from prompt_atelier.methods.autocontra.rewrite import Writers, rewrite_and_rank
 from prompt_atelier.methods.autocontra.settings import RewriteSettings
 from prompt_atelier.methods.autocontra.verified import render_until_passed
-from tests.support.fakes import FakeModel
-from tests.support.tiny_models import save_trained
-from tests.world.sizes import BlockFinder, BlockRenderer, server_script
+from testbed.fakes import FakeModel
+from testbed.tiny_models import save_trained
+from testbed.world.sizes import BlockFinder, BlockRenderer, server_script
 
 PAIR = Pair("button", "walrus")
 

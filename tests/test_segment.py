@@ -10,8 +10,8 @@ from prompt_atelier.methods.poemtale.boundaries import _size_cost, choose_cuts
 from prompt_atelier.methods.poemtale.poem import read_poem
 from prompt_atelier.methods.poemtale.segment import segment_poem
 from prompt_atelier.methods.poemtale.settings import SegmentSettings
-from tests.support.fakes import FakeTagger
-from tests.support.samples import ORCHARD, STANZAS
+from testbed.fakes import FakeTagger
+from testbed.samples import ORCHARD, STANZAS
 
 WORDS = [
     "glad",

@@ -11,9 +11,9 @@ from prompt_atelier.backends.server_model import ServerModel
 from prompt_atelier.core.ask import Question, asking
 from prompt_atelier.core.errors import ReplyError, ServerError
 from prompt_atelier.core.protocols import Message
-from tests.support.chat_server import ChatServer, completion
-from tests.support.fakes import Cancelled, CancellingRuntime
-from tests.support.samples import KEY
+from testbed.chat_server import ChatServer, completion
+from testbed.fakes import Cancelled, CancellingRuntime
+from testbed.samples import KEY
 
 GOOD = completion('{"word": "fox"}')
 

@@ -14,7 +14,7 @@ from prompt_atelier.evaluators.size.formulas import exclusive, size_score
 from prompt_atelier.evaluators.size.scorer import References, SizeScorer
 from prompt_atelier.evaluators.size.settings import SizeSettings
 from prompt_atelier.figures.overlay import draw_overlay
-from tests.world.sizes import BlockFinder, BlockRenderer, blocks
+from testbed.world.sizes import BlockFinder, BlockRenderer, blocks
 
 PAIR = Pair("button", "walrus")
 LEFT, RIGHT = (0, 0, 200, 200), (412, 412, 512, 512)

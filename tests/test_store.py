@@ -8,7 +8,7 @@ from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.errors import ModelError
 from prompt_atelier.core.presets import SMALL
-from tests.support.fakes import Cancelled, CancellingRuntime
+from testbed.fakes import Cancelled, CancellingRuntime
 
 NAME = SMALL.text_embedder
 

@@ -10,7 +10,7 @@ from prompt_atelier.core.errors import InputError
 from prompt_atelier.figures.settings import PageSettings
 from prompt_atelier.figures.storyboard import draw_storyboard
 from prompt_atelier.figures.text import Style, TextBlock, measure
-from tests.support.samples import STANZAS
+from testbed.samples import STANZAS
 
 SMALL_PAGE = PageSettings(panel_width=256, theme="white")
 TEXTS = st.lists(

@@ -15,8 +15,8 @@ from prompt_atelier.methods.autocontra.objects import all_pairs, base_prompt
 from prompt_atelier.methods.autocontra.records import split_of
 from prompt_atelier.methods.autocontra.rewrite import Writers, rewrite_and_rank
 from scripts.environment import MODELS
-from tests.support.tiny_models import save_trained
-from tests.world.sizes import rewrite, save_attempts
+from testbed.tiny_models import save_trained
+from testbed.world.sizes import rewrite, save_attempts
 
 GPT2 = "openai-community/gpt2"
 UNSEEN = [pair for pair in all_pairs() if split_of(pair) == "test"]

@@ -19,8 +19,8 @@ from prompt_atelier.core.errors import InputError, ModelError
 from prompt_atelier.core.names import read_pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.evaluators.size.scorer import Finder, SizeScorer
-from tests.support.tiny_models import save_bert, save_grounding_dino
-from tests.world.sizes import street
+from testbed.tiny_models import save_bert, save_grounding_dino
+from testbed.world.sizes import street
 
 PICTURE = street(140, 70)
 # From transformers' names for SAM's weights to those in the authors' files.

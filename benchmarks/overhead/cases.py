@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from prompt_atelier.methods.autocontra.objects import LARGE, SMALL
-from tests.world.sizes import save_attempts, street
+from testbed.world.sizes import save_attempts, street
 
 CLIP, PIPELINE = "clip", "pipeline"
 SIDE, STEPS = 512, 6
@@ -90,7 +90,7 @@ def save_stand_ins(folder: Path) -> None:
     import open_clip
     from safetensors.torch import save_file
 
-    from tests.support.tiny_models import save_pipeline
+    from testbed.tiny_models import save_pipeline
 
     save_pipeline(folder / PIPELINE, "SDXL")
     config, target = open_clip.get_model_config("ViT-B-32"), folder / CLIP

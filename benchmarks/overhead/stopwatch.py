@@ -14,7 +14,7 @@ from pathlib import Path
 from types import FrameType
 
 _INTERVAL_SECONDS = 0.004
-_OUR_FOLDERS = "attention backends cli core evaluators figures methods nodes training"
+_OUR_FOLDERS = "attention backends cli core evaluators figures host methods nodes training"
 _OURS = tuple(
     f"{parent}/{folder}/"
     for parent in (Path(__file__).resolve().parents[2].as_posix(), "prompt-atelier")

@@ -9,8 +9,8 @@ from typing import Any
 from prompt_atelier.core.presets import SMALL
 from scripts.host import Host, RunError, running_host
 from scripts.workflows import Workflow, inputs, node_id, small_workflow
-from tests.support.graphs import feeding, node
-from tests.support.stand_ins import install_stand_ins
+from testbed.graphs import feeding, node
+from testbed.stand_ins import install_stand_ins
 
 from .cases import CLIP, SIDE, STEPS, Case
 

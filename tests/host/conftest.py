@@ -3,9 +3,9 @@ from playwright.sync_api import sync_playwright
 
 from scripts.environment import find_browser
 from scripts.host import running_host
+from testbed.samples import KEY
+from testbed.stand_ins import install_stand_ins
 from tests.support.canvas import Canvas
-from tests.support.samples import KEY
-from tests.support.stand_ins import install_stand_ins
 
 
 @pytest.fixture(scope="session")

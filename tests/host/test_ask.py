@@ -10,9 +10,9 @@ from PIL import Image
 
 from scripts.host import RunError
 from scripts.workflows import inputs
-from tests.support.every_writer import script
-from tests.support.graphs import bundled, node, report
-from tests.world.people import World
+from testbed.every_writer import script
+from testbed.graphs import bundled, node, report
+from testbed.world.people import World
 
 
 class Client:

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from scripts.workflows import inputs
+from testbed.chat_server import completion
+from testbed.world.people import World
 from tests.support.canvas import open_runnable
-from tests.support.chat_server import completion
-from tests.world.people import World
 
 both_renderers = pytest.mark.parametrize("nodes_2", [False, True], ids=["classic", "nodes 2.0"])
 MARKUP = "<img src=x onerror=alert(1)>"

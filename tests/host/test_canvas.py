@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from scripts.environment import ROOT
 from scripts.workflows import inputs
+from testbed.world import sizes
+from testbed.world.writer import server_script
 from tests.support.canvas import open_runnable
-from tests.world import sizes
-from tests.world.writer import server_script
 
 
 @pytest.mark.parametrize("nodes_2", [False, True], ids=["classic", "nodes 2.0"])

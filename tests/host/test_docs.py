@@ -4,8 +4,8 @@ import re
 import pytest
 
 from scripts.environment import MODELS, ROOT
-from tests.support.graphs import bundled
-from tests.world.people import World
+from testbed.graphs import bundled
+from testbed.world.people import World
 
 
 def examples(name="headless"):

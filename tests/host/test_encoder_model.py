@@ -7,8 +7,8 @@ from prompt_atelier.core.presets import SMALL
 from scripts.environment import comfyui_folder
 from scripts.host import RunError
 from scripts.workflows import inputs, node_id
-from tests.support.every_writer import workflow_of
-from tests.support.graphs import node, report
+from testbed.every_writer import workflow_of
+from testbed.graphs import node, report
 
 CAN_WRITE = (comfyui_folder() / "comfy_extras/nodes_textgen.py").is_file()
 new_host = pytest.mark.skipif(not CAN_WRITE, reason="This ComfyUI cannot generate text")

@@ -5,13 +5,13 @@ import time
 
 import pytest
 
-from benchmarks.soak import soak
 from scripts.host import RunError
 from scripts.workflows import inputs
-from tests.support.chat_server import completion
-from tests.support.every_writer import WRITERS, script, workflow_of
-from tests.support.graphs import node, report
-from tests.support.samples import KEY
+from testbed.chat_server import completion
+from testbed.every_writer import WRITERS, script, workflow_of
+from testbed.graphs import node, report
+from testbed.samples import KEY
+from testbed.soak import soak
 
 every_writer = pytest.mark.parametrize("kind", WRITERS)
 

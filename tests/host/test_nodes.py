@@ -6,8 +6,8 @@ import re
 from prompt_atelier.core.presets import SMALL
 from scripts.environment import ROOT
 from scripts.workflows import with_small_models
-from tests.support.every_writer import script
-from tests.support.graphs import QUICK, node, our_nodes
+from testbed.every_writer import script
+from testbed.graphs import QUICK, node, our_nodes
 
 
 def test_every_node_has_a_help_page_a_result_area_and_a_tooltip_on_every_socket(host):

@@ -3,9 +3,9 @@ import json
 import pytest
 import torch
 
-from benchmarks.consistency import measure_story
 from scripts.host import RunError
-from tests.support.graphs import node, sampling
+from testbed.graphs import node, sampling
+from testbed.world.stories import measure_story
 
 PATCH = "ConsistentSelfAttentionPatch"
 OTHERS = {PATCH: "sources", "PlainEquations": "batch"}

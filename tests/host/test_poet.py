@@ -7,8 +7,8 @@ from PIL import Image
 
 from scripts.host import RunError
 from scripts.workflows import inputs, node_id
-from tests.support.graphs import bundled, node, report
-from tests.world.writer import server_script
+from testbed.graphs import bundled, node, report
+from testbed.world.writer import server_script
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.presets import SMALL
 from scripts.environment import find_llama_server
 from scripts.workflows import inputs
-from tests.support.every_writer import WRITERS, workflow_of
-from tests.support.graphs import report
+from testbed.every_writer import WRITERS, workflow_of
+from testbed.graphs import report
 from tests.support.llama_server import running_llama_server
 
 pytestmark = pytest.mark.skipif(not find_llama_server(), reason="llama-server is not installed")

@@ -11,9 +11,9 @@ from prompt_atelier.core.presets import SMALL
 from prompt_atelier.methods.autocontra.records import read_records
 from scripts.host import RunError
 from scripts.workflows import inputs
-from tests.support.graphs import bundled, node, report
-from tests.support.tiny_models import save_trained
-from tests.world.sizes import server_script, street
+from testbed.graphs import bundled, node, report
+from testbed.tiny_models import save_trained
+from testbed.world.sizes import server_script, street
 
 
 def with_coco_objects(name):

@@ -10,8 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from prompt_atelier.core.presets import DEFAULT
+from testbed.graphs import WORKFLOWS, our_nodes
 from tests.support.canvas import Canvas, shipped
-from tests.support.graphs import WORKFLOWS, our_nodes
 
 TITLE_BAR = 30
 every_workflow = pytest.mark.parametrize("name", WORKFLOWS)

@@ -5,7 +5,7 @@ from PIL import Image
 
 from scripts.host import RunError
 from scripts.workflows import inputs, node_id
-from tests.support.graphs import bundled, node, report
+from testbed.graphs import bundled, node, report
 
 
 @pytest.mark.parametrize(("name", "family"), [("", "SD15"), ("", "SDXL"), ("_flux", "Flux")])

@@ -5,7 +5,7 @@ import re
 
 from scripts.environment import ROOT, WORK
 from scripts.workflows import with_small_models
-from tests.support.graphs import QUICK, bundled
+from testbed.graphs import QUICK, bundled
 
 # The host's own: files that a new user lacks, its look-ups on the web, which it blocks itself,
 # and its complaint about a subgraph that was made by a script.

@@ -1,4 +1,4 @@
-"""Trains the test world's tiny open_clip model: python -m tests.world.train
+"""Trains the test world's tiny open_clip model: python -m testbed.world.train
 
 It keeps CLIP's whole vocabulary of 49,408 tokens, so inversion must find each trait among them.
 Captions name some of a scene's traits, amid random tokens that the model learns to ignore.
@@ -13,7 +13,7 @@ import open_clip
 import torch
 from safetensors.torch import save_file
 
-from tests.world.scenes import DIMENSION_OF, DIMENSIONS, SIDE, draw, random_scene
+from testbed.world.scenes import DIMENSION_OF, DIMENSIONS, SIDE, draw, random_scene
 
 FOLDER = Path(__file__).parent / "clip"
 CONFIG = {

@@ -4,10 +4,10 @@ import json
 import zlib
 
 from scripts.workflows import inputs, node_id
-from tests.support.chat_server import storyteller
-from tests.support.graphs import bundled, feeding
-from tests.world import sizes, writer
-from tests.world.people import World
+from testbed.chat_server import storyteller
+from testbed.graphs import bundled, feeding
+from testbed.world import sizes, writer
+from testbed.world.people import World
 
 # Each node's workflow, and the inputs that make it quick.
 WRITERS = {

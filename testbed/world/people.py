@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from prompt_atelier.methods.ape.session import Query, Session
 from prompt_atelier.methods.ape.settings import QuerySettings
 from prompt_atelier.methods.ape.turn import Brief, take_turn
-from tests.support.chat_server import completion
-from tests.support.fakes import FakeModel
+from testbed.chat_server import completion
+from testbed.fakes import FakeModel
 
 NAMES = """style, palette, outline, texture, motif, season, sky, foreground, mood, light, contrast,
 shadow, shape, lettering, border, viewpoint, crop, grain, symmetry, backdrop"""

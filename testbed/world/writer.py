@@ -3,8 +3,8 @@
 import json
 import random
 
-from tests.support.chat_server import completion
-from tests.world.scenes import DIMENSION_OF, DIMENSIONS, asked_for
+from testbed.chat_server import completion
+from testbed.world.scenes import DIMENSION_OF, DIMENSIONS, asked_for
 
 GROUPS = {"shape": "subject", "background": "setting"}
 GUESSED_TRAITS = 3

@@ -174,13 +174,13 @@ class LargestBatch(Node):
 
 
 class WorldPainter(Node):
-    """The trained model of tests/world/painter.py."""
+    """The trained model of testbed/world/painter.py."""
 
     RETURN_TYPES = ("MODEL", "CLIP")
 
     def run(self):
-        # Inside the host, `tests` is its own folder of that name.
-        from prompt_atelier.tests.world import painter, scenes
+        # The pack's root is not on the host's path.
+        from prompt_atelier.testbed.world import painter, scenes
 
         model, words = painter.load()
         clip = SimpleNamespace(

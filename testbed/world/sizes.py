@@ -13,7 +13,7 @@ from prompt_atelier.core.protocols import Detections
 from prompt_atelier.evaluators.size.scorer import Finder
 from prompt_atelier.methods.autocontra.objects import all_pairs
 from prompt_atelier.methods.autocontra.records import Attempt, PairRecord
-from tests.support.chat_server import completion
+from testbed.chat_server import completion
 
 
 def street(sign_radius, clock_radius, size=(640, 400)):

@@ -1,7 +1,7 @@
 """A tiny text-to-image model of the test world, on ComfyUI's own UNet.
 
 Its latent is the scene itself at 16 x 16 pixels, so traits can be read off it.
-`python -m tests.world.painter` trains it again from its seed.
+`python -m testbed.world.painter` trains it again from its seed.
 """
 
 import itertools

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tests.support.samples import WORLD_CLIP
+from testbed.samples import WORLD_CLIP
 
 
 def install_stand_ins(base):

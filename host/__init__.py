@@ -1,0 +1,1 @@
+"""The code that drives ComfyUI's sampler, models and memory."""

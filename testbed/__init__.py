@@ -1,0 +1,1 @@
+"""Worlds with known answers, tiny models and scripted servers, for tests and benchmarks."""
