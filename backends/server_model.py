@@ -6,14 +6,17 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from functools import partial
+from typing import TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from ..core.errors import ServerError
 from ..core.protocols import Chat, Reply, Request, Runtime
 from .endpoints import Endpoint, endpoints_file
-from .server_connection import Connection, Dialect
+from .server_connection import Connection
+from .server_dialect import Dialect
 
+T = TypeVar("T")
 _CANCEL_POLL_SECONDS = 0.05
 
 
@@ -33,15 +36,31 @@ class ServerModel:
         self._model = model
         self._runtime = runtime
         self._unload = endpoint.ollama and not keep_loaded
-        self._dialect = Dialect()
+        self._dialect = Dialect(endpoint.ollama)
+        self.place = f"at {endpoint_name}"
+
+    def check(self, needs_vision: bool = False) -> None:
+        """Servers do not say which models have vision, so that shows only with a request."""
+        with self._connected() as (portal, connection):
+            probing = portal.start_task_soon(connection.probe)
+            try:
+                self._next_done([probing])
+                probing.result()
+            finally:
+                probing.cancel()
 
     @contextmanager
     def session(self) -> Iterator[Chat]:
+        with self._connected() as (portal, connection):
+            yield partial(self._chat, portal, connection)
+
+    @contextmanager
+    def _connected(self) -> Iterator[tuple[BlockingPortal, Connection]]:
         # ComfyUI calls nodes inside its own event loop, so ours runs in another thread.
         with start_blocking_portal() as portal:
             connection = Connection(self.name, self._endpoint, self._model, self._dialect)
             try:
-                yield partial(self._chat, portal, connection)
+                yield portal, connection
             finally:
                 try:
                     if self._unload and connection.used:
@@ -77,7 +96,7 @@ class ServerModel:
                 f"want that, raise the endpoint's max_calls in {endpoints_file()}."
             )
 
-    def _next_done(self, running: Collection[Future[Reply]]) -> set[Future[Reply]]:
+    def _next_done(self, running: Collection[Future[T]]) -> set[Future[T]]:
         """The timeout starts anew with each reply, since many servers answer one at a time."""
         deadline = time.monotonic() + self._endpoint.timeout
         while time.monotonic() < deadline:

@@ -2,7 +2,15 @@
 
 
 class AtelierError(Exception):
-    """Base of every error that the pack raises on purpose."""
+    """Base of every error that the pack raises on purpose.
+
+    `about` names the input that must change. On the canvas, the error shows in the node that
+    provides that input.
+    """
+
+    def __init__(self, message: str, about: str = "") -> None:
+        super().__init__(message)
+        self.about = about
 
 
 class InputError(AtelierError):
@@ -15,6 +23,9 @@ class ModelError(AtelierError):
 
 class ServerError(AtelierError):
     """A language-model server that is not set up, cannot be reached, or refuses the request."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, about="language_model")
 
 
 class ReplyError(AtelierError):

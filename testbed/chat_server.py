@@ -5,6 +5,7 @@ import random
 import re
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,7 +32,11 @@ def storyteller(body):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """`script` takes a request's body and returns (status, body) or (status, body, headers)."""
+    """`script` takes a request's body and returns (status, body) or (status, body, headers).
+
+    A body may be an iterator of bytes, which is sent for as long as the client listens. `models`
+    are the names that it answers to; with None it lists nothing and answers to any.
+    """
 
     request_queue_size = 128
 
@@ -43,7 +48,8 @@ class ChatServer(ThreadingHTTPServer):
 
     def reset(self, script=storyteller, latency=0.0):
         self.script, self.latency = script, latency
-        self.requests, self.headers, self.unloads = [], [], []
+        self.requests, self.headers, self.unloads, self.probes = [], [], [], []
+        self.models = None
 
     def handle_error(self, request, address):
         if not isinstance(sys.exc_info()[1], ConnectionError):  # That is a client that cancelled.
@@ -63,6 +69,9 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self._answer(200, {"data": [{"id": name} for name in self.server.models or ()]})
+
     def do_POST(self):
         server = self.server
         size = int(self.headers["Content-Length"])
@@ -72,20 +81,29 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/api/generate":
             server.unloads.append(body)
             return self._answer(200, {"done_reason": "unload"})
+        if server.models is not None and body["model"] not in server.models:
+            return self._answer(404, {"error": {"message": f"model '{body['model']}' not found"}})
+        if body.get("max_tokens") == 1:
+            server.probes.append(body)
+            return self._answer(*completion("Hi", "length"))
         server.requests.append(body)
         server.headers.append(self.headers)
         server.closing.wait(server.latency)
         return self._answer(*server.script(body))
 
     def _answer(self, status, body, headers=None):
-        data = (body if isinstance(body, str) else json.dumps(body)).encode()
+        if isinstance(body, Iterator):
+            pieces, size = body, 2**40
+        else:
+            pieces = [(body if isinstance(body, str) else json.dumps(body)).encode()]
+            size = len(pieces[0])
         with suppress(ConnectionError):  # The client has cancelled.
             self.send_response(status)
-            fixed = {"Content-Type": "application/json", "Content-Length": len(data)}
+            fixed = {"Content-Type": "application/json", "Content-Length": size}
             for name, value in (fixed | (headers or {})).items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(data)
+            self.wfile.writelines(pieces)
 
     def log_message(self, *arguments):
         pass

@@ -75,7 +75,7 @@ def test_a_bad_option_is_reported_once_with_no_traceback(command, option, messag
 
 def test_help_imports_no_model_library():
     code = (
-        "import sys, prompt_atelier.cli.main; print({'torch', 'numpy', 'openai'} & {*sys.modules})"
+        "import sys, prompt_atelier.cli.main; print({'torch', 'numpy', 'httpx2'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

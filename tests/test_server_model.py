@@ -1,3 +1,4 @@
+import itertools
 import threading
 import traceback
 
@@ -101,9 +102,78 @@ def test_a_final_fault_fails_at_once_with_its_cause(ask, server, fault, message)
     assert len(server.requests) == 1
 
 
-def test_reasoning_is_never_taken_for_the_answer(ask):
-    with pytest.raises(ReplyError, match="cut off"):
-        ask(lambda body: completion(None, "length", reasoning_content='{"word": "draft"}'))
+@pytest.mark.parametrize(
+    ("reasoning", "ending"),
+    [('{"word": "draft"}', "length"), ('Perhaps {"word": "draft"} would do.', "stop")],
+)
+def test_reasoning_is_never_taken_for_the_answer(ask, reasoning, ending):
+    with pytest.raises(ReplyError, match=r"cut off|empty"):
+        ask(lambda body: completion(None, ending, reasoning_content=reasoning))
+
+
+def test_lm_studios_answer_is_found_in_its_reasoning_field(ask):
+    assert ask(lambda body: completion("", reasoning_content='{"word": "fox"}')) == ["fox"]
+    both = completion('{"word": "fox"}', reasoning_content='{"word": "draft"}')
+    assert ask(lambda body: both) == ["fox"]
+
+
+def test_ollama_alone_is_told_not_to_think_unless_it_objects(ask, server):
+    ask(lambda body: GOOD)
+    ask(lambda body: GOOD, ollama=True)
+    objection = 400, {"error": {"message": 'invalid think value: "none"'}}
+    assert ask(in_turn(objection, GOOD), ollama=True) == ["fox"]
+    assert [body.get("reasoning_effort") for body in server.requests] == [None, "none", "none", None]
+
+
+def test_a_context_length_error_lowers_the_cap_for_that_request_alone(server, runtime):
+    def script(body):
+        if len(body["messages"][0]["content"]) + body["max_tokens"] <= 6000:
+            return GOOD
+        return 400, {"error": "'max_tokens' is too large. The maximum context length is 6000."}
+
+    server.script = script
+    with asking(ServerModel("s", Endpoint(base_url=server.url), "m", runtime, False)) as asker:
+        for length in (5400, 10):
+            asker.ask([Question((Message("user", "x" * length),), 0)], Word)
+        assert [body["max_tokens"] for body in server.requests] == [5120, 1024, 512, 5120]
+        with pytest.raises(ServerError, match="Raise the model's context length"):
+            asker.ask([Question((Message("user", "x" * 6000),), 0)], Word)
+
+
+def test_an_endless_answer_is_given_up(ask, server):
+    with pytest.raises(ServerError, match="had not ended after 4,"):
+        ask(lambda body: (200, itertools.repeat(b" " * 65536)))
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("usage", ["many", {"prompt_tokens": "11", "completion_tokens": [1]}, None])
+@pytest.mark.parametrize(
+    "content", [{"word": "fox"}, [{"type": "text", "text": '{"word": "fox"}'}], '{"word": "fox"}']
+)
+def test_odd_types_that_hold_the_answer_are_read(ask, content, usage):
+    assert ask(lambda body: (200, completion(content)[1] | {"usage": usage})) == ["fox"]
+
+
+@pytest.mark.parametrize("body", [completion(7)[1], {"choices": "none"}, {"choices": [{}]}, [1]])
+def test_odd_types_that_hold_no_answer_are_explained(ask, body):
+    with pytest.raises(ServerError, match="not a chat completion"):
+        ask(lambda _: (200, body))
+
+
+def test_a_check_finds_a_stopped_server_and_a_missing_model(server, runtime):
+    def check(model, url=server.url):
+        ServerModel("s", Endpoint(base_url=url), model, runtime, False).check()
+
+    check("any")
+    server.models = ["fox", "owl"]
+    check("fox")
+    assert len(server.probes) == 1 and not server.requests
+    with pytest.raises(ServerError, match=r"'foz' not found.*It has fox, owl"):
+        check("foz")
+    with ChatServer() as stopped:
+        pass
+    with pytest.raises(ServerError, match="Start the server"):
+        check("fox", stopped.url)
 
 
 def test_a_silent_server_times_out_and_a_stopped_one_is_named(ask, server):

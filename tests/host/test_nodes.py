@@ -83,4 +83,4 @@ def test_start_up_imports_settings_but_no_method_or_model(host):
     [loaded] = host.run({"1": node("ShowStartUpModules")})["1"]["modules"]
     methods = [name for name in loaded if re.search(r"atelier\.(methods|evaluators)\.\w+\.", name)]
     assert methods and all(name.endswith(".settings") for name in methods)
-    assert not {"openai", "open_clip", "llguidance", "diffusers"} & set(loaded)
+    assert not {"open_clip", "llguidance", "diffusers"} & set(loaded)
