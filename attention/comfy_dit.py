@@ -21,12 +21,20 @@ class JointCall:
     out of the keys gives exactly what the prompt gives alone, with no mask.
     """
 
+    numbers_its_text = False
+    """Whether a text token's position counts, so that padding in the middle would change it."""
+
     def __init__(self, model: Any, x: Tensor, context: Tensor, lengths: Sequence[int], padded: int):
         patch = model.patch_size
         rows, self.columns = (-(-side // patch) for side in x.shape[-2:])
         self.model, self.device, self.text = model, x.device, context.shape[1]
         self.image_tokens, self.lengths, self.padded = rows * self.columns, lengths, padded
         self.turns: dict[int, Tensor] = {}
+        if lengths and self.text != padded and self.numbers_its_text:
+            raise InputError(
+                "On this model, Conditioning (Concat) and Apply Style Model cannot add tokens to "
+                "prompts that differ in length. Put the added words into the cast's style instead."
+            )
 
     @contextmanager
     def options(self, options: dict[str, Any], shared: SharedStep) -> Iterator[dict[str, Any]]:
@@ -88,6 +96,10 @@ class RotaryCall(JointCall):
         return self.turns[frames]
 
 
+class QwenImageCall(RotaryCall):
+    numbers_its_text = True
+
+
 class ZImageCall(RotaryCall):
     """One call of Z-Image.
 
@@ -95,13 +107,10 @@ class ZImageCall(RotaryCall):
     after that length. Both are set here as each prompt would have them alone.
     """
 
+    numbers_its_text = True
+
     def __init__(self, model: Any, x: Tensor, context: Tensor, lengths: Sequence[int], padded: int):
         super().__init__(model, x, context, lengths, padded)
-        if lengths and self.text != padded:
-            raise InputError(
-                "Z-Image's prompts differ in length, and another node has added tokens to them. "
-                "Connect Encode Panel Prompts straight to the sampler."
-            )
         multiple, self._rows = model.pad_tokens_multiple or 1, len(x)
         self.text += -self.text % multiple
         self._filled = [length + -length % multiple for length in lengths]
@@ -163,7 +172,7 @@ FAMILIES: dict[str, type[JointCall]] = {
     "SD3": JointCall,
     "Flux": RotaryCall,
     "FluxSchnell": RotaryCall,
-    "QwenImage": RotaryCall,
+    "QwenImage": QwenImageCall,
     "ZImage": ZImageCall,
 }
 """By the name of the host's model config."""

@@ -15,6 +15,12 @@ def unet_options(
     """The host's transformer options, patched for one call."""
 
     def replacement(q: Tensor, k: Tensor, v: Tensor, block: dict[str, Any]) -> Tensor:
+        if len(q) != len(k):
+            raise InputError(
+                "HyperTile, or a patch like it, cuts pictures into tiles, which Consistent "
+                "Self-Attention cannot share between panels. Keep one of the two."
+            )
+
         def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
             precision = block["attn_precision"]
             return host_attention(

@@ -43,6 +43,7 @@ class SharedStep:
         self._rate, self._seed, self._step, self._batch = rate, seed, step, batch
         self._lenders = [[batch.index(s) for s in sources[image] if rate] for image in batch]
         self._indices: dict[tuple[int, range], Tensor] = {}
+        self.has_run = False
 
     @property
     def shares(self) -> bool:
@@ -56,6 +57,7 @@ class SharedStep:
         Projection works token by token, so gathering projected tokens gives K_P and V_P. One
         image is attended at a time, so the joined keys of the whole batch never exist at once.
         """
+        self.has_run = True
         layout = layout or Layout(range(k.shape[-2]))
         q, k, v = (x.unflatten(0, (-1, len(self._batch))) for x in (q, k, v))
         lent = {

@@ -21,7 +21,7 @@ class Batch:
         takes_cache = "cache" in inspect.signature(model.forward).parameters
         self._cache_name = "cache" if takes_cache else "past_key_values"
         self._cache: Any = None
-        self._mask = torch.ones(1, 0, dtype=torch.long, device=runtime.device)
+        self._mask = torch.ones(1, 0, dtype=torch.long, device=model.device)
 
     def start(self, prompts: list[list[int]]) -> torch.Tensor:
         """Read whole prompts, and return the logits after each."""
@@ -35,7 +35,7 @@ class Batch:
         return self.read([prompt[shared:] for prompt in prompts])
 
     def select(self, rows: list[int]) -> None:
-        index = torch.tensor(rows, device=self._runtime.device)
+        index = torch.tensor(rows, device=self._mask.device)
         self._mask = self._mask[index]
         if self._cache is not None:
             self._cache.reorder_cache(index)
@@ -45,7 +45,7 @@ class Batch:
         width = max(map(len, tokens))
         padded = [[-1] * (width - len(row)) + row for row in tokens]
         step = max(1, _PREFILL_TOKENS // len(tokens))
-        for piece in torch.tensor(padded, device=self._runtime.device).split(step, dim=1):
+        for piece in torch.tensor(padded, device=self._mask.device).split(step, dim=1):
             self._runtime.check_cancel()
             self._mask = torch.cat([self._mask, (piece >= 0).long()], dim=1)
             output = self._model(

@@ -67,12 +67,14 @@ def _attend(layer: Any, x: Tensor, unpack: _Reshape) -> Tensor:
 class OpenClipTower:
     """Holds its own copy of the weights: ones made in inference mode cannot carry a gradient."""
 
-    def __init__(self, model: Any, tokenizer: Any, dtype: torch.dtype) -> None:
+    def __init__(
+        self, model: Any, tokenizer: Any, dtype: torch.dtype, cuda_graphs: bool = True
+    ) -> None:
         self._parts = nn.Module()
         for name in ("transformer", "ln_final", "text_projection"):
             setattr(self._parts, name, _copied(getattr(model, name), dtype))
         self._parts.positional_embedding = model.positional_embedding.clone()
-        self._tokenizer, self.dtype = tokenizer, dtype
+        self._tokenizer, self.dtype, self.cuda_graphs = tokenizer, dtype, cuda_graphs
         table = model.token_embedding.weight
         self.embeddings = table[: tokenizer.sot_token_id].clone()
         self._start, self._end = table[[tokenizer.sot_token_id, tokenizer.eot_token_id]].clone()

@@ -11,8 +11,8 @@ from ..core.conditioning import stack_prompts
 from ..core.errors import InputError, ModelError
 from ..core.protocols import Runtime
 from ..core.render_settings import RenderSettings
+from .devices import WORKING_BYTES
 from .extras import needs_extra
-from .pretrained import WORKING_BYTES
 
 _BATCH = 4
 _PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
@@ -45,7 +45,9 @@ class DiffusersRenderer:
             ) from error
         self.pipeline.set_progress_bar_config(disable=True)
         parts = [p for p in self.pipeline.components.values() if isinstance(p, torch.nn.Module)]
-        self._to_device = runtime.manage(torch.nn.ModuleList(parts))
+        self._placement = runtime.place(torch.nn.ModuleList(parts))
+        if self._placement.device != runtime.device:  # Too large for the GPU.
+            self.pipeline.to(dtype=torch.float32)
         self.pipeline.vae.enable_slicing()
         self._runtime = runtime
         self._is_xl = kind == "StableDiffusionXLPipeline"
@@ -62,7 +64,7 @@ class DiffusersRenderer:
         """One image for each prompt, sampled in a single batch."""
         settings = self._settings
         count = len(prompts)
-        self._to_device(min(count, 2 * _BATCH) * WORKING_BYTES)
+        self._placement.load(min(count, 2 * _BATCH) * WORKING_BYTES)
         tokens, pooled = zip(*map(self._encode, [*prompts, settings.negative]), strict=True)
         batch = stack_prompts(tokens)
         text = {

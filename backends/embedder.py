@@ -10,10 +10,11 @@ from PIL.Image import Image
 
 from ..core.errors import ModelError
 from ..core.presets import DEFAULT
-from ..core.protocols import Embedder, Embeddings, Runtime
+from ..core.protocols import Ability, Embedder, Embeddings, Runtime
 from .image_vectors import ImageVectors
+from .load_errors import explained
 from .open_clip_embedder import OpenClipEmbedder
-from .pretrained import WORKING_BYTES, explained, load_pretrained, load_weights
+from .pretrained import load_pretrained, load_weights
 from .store import find_model
 
 _JOB = "the embedder"
@@ -45,17 +46,27 @@ class TransformersEmbedder:
                 or "CausalLM" in str(config.architectures)
             ):
                 raise ValueError("it is not a CLIP model, a DINO model or a sentence encoder")
-        if not self._is_dino:
+        if self._is_dino:
+            self.location = str(self._images.placement)
+        else:
             model_class = CLIPTextModelWithProjection if self._is_clip else AutoModel
             self._loaded = load_pretrained(model_class, folder, _JOB, runtime, config=config)
             self._max_tokens = (
                 config.max_position_embeddings if self._is_clip else self._loaded.max_tokens
             )
+            self.location = str(self._loaded.placement)
+
+    def check(self, *needs: Ability) -> None:
+        if "tokens" in needs:
+            self.token_tower(full_precision=False)
+        if "texts" in needs and self._is_dino:
+            raise self._unable("reads no text")
+        if "images" in needs and not (self._is_clip or self._is_dino):
+            raise self._unable("is for text alone, and cannot see pictures")
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Embeddings:
-        if self._is_dino:
-            raise self._unable("reads no text")
+        self.check("texts")
         rows: dict[int, tuple[torch.Tensor, bool]] = {}
         for indices, inputs, cut in self._loaded.batches(texts, self._max_tokens):
             output = self._loaded.model(**inputs)
@@ -69,6 +80,7 @@ class TransformersEmbedder:
         return Embeddings(torch.stack(vectors), truncated)
 
     def embed_images(self, images: Sequence[Image]) -> torch.Tensor:
+        self.check("images")
         return self._images.embed(images)
 
     def token_tower(self, full_precision: bool) -> NoReturn:
@@ -84,27 +96,23 @@ class TransformersEmbedder:
             config = self._config.vision_config
             config.projection_dim = self._config.projection_dim
             model = load_weights(CLIPVisionModelWithProjection, folder, _JOB, config=config)
-        elif self._is_dino:
-            model = load_weights(AutoModel, folder, _JOB)
         else:
-            raise self._unable("is for text alone, and cannot see pictures")
+            model = load_weights(AutoModel, folder, _JOB)
         with explained(folder, _JOB):
             processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        to_device, field = (
-            runtime.manage(model),
-            "image_embeds" if self._is_clip else "pooler_output",
-        )
+        placement = runtime.place(model)
+        field = "image_embeds" if self._is_clip else "pooler_output"
 
         def encode(images: Sequence[Image]) -> torch.Tensor:
-            to_device(WORKING_BYTES)
-            return model(**processor(list(images), return_tensors="pt").to(runtime.device))[field]
+            return model(**processor(list(images), return_tensors="pt").to(placement.device))[field]
 
-        return ImageVectors(encode, runtime)
+        return ImageVectors(encode, placement, runtime)
 
     def _unable(self, lack: str) -> ModelError:
         return ModelError(
             f"The embedder {self.name} {lack}. Set model in Load Embedder (or --embedder) to a "
-            f"CLIP model in the open_clip format, such as {DEFAULT.clip_model}."
+            f"CLIP model in the open_clip format, such as {DEFAULT.clip_model}.",
+            about="embedder",
         )
 
 

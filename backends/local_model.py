@@ -12,8 +12,10 @@ from ..core.errors import ModelError
 from ..core.presets import DEFAULT
 from ..core.protocols import Chat, Message, Reply, Request, Runtime
 from .decoding import decode, decode_with_images
+from .devices import WORKING_BYTES
 from .grammar import Grammar
-from .pretrained import WORKING_BYTES, explained, fast_dtype, load_pretrained
+from .load_errors import explained
+from .pretrained import load_pretrained
 from .store import find_model
 
 _JOB = "the local language model"
@@ -29,21 +31,34 @@ class LocalModel:
         self.name = f"local:{name}"
         self.answered: dict[str, str] = {}
         folder = find_model(name, runtime)
-        model_class, self._processor = transformers.AutoModelForCausalLM, None
+        model_class = transformers.AutoModelForCausalLM
+        self._processor: Any = None
         with explained(folder, _JOB):
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             if hasattr(config, "vision_config"):
                 model_class = transformers.AutoModelForImageTextToText
                 self._processor = _load_processor(folder)
         self._loaded = load_pretrained(
-            model_class, folder, _JOB, runtime, dtype=fast_dtype(runtime.device)
+            model_class, folder, _JOB, runtime, dtype=runtime.fast_dtype(runtime.device)
         )
+        placement = self._loaded.placement
+        if placement.device != runtime.device:  # Too large for the GPU.
+            self._loaded.model.to(placement.fast_dtype)
+        self.location = str(placement)
         tokenizer = self._loaded.tokenizer
         self._config = config.get_text_config()
         with explained(folder, _JOB):
             if not (self._processor or tokenizer).chat_template:
                 raise ValueError("it has no chat template, so it is not an instruct model")
             self._grammar = Grammar(self.name, tokenizer, self._config)
+
+    def check(self, needs_vision: bool = False) -> None:
+        if needs_vision and self._processor is None:
+            raise ModelError(
+                f"{self.name} cannot see pictures. Set model in Load Language Model (or --llm) to "
+                f"one with vision, such as {DEFAULT.vision_language_model}.",
+                about="language_model",
+            )
 
     @contextmanager
     def session(self) -> Iterator[Chat]:
@@ -60,25 +75,21 @@ class LocalModel:
         size = max(1, min(_BATCH_ROWS, _BATCH_TOKENS // longest))
         for start in range(0, len(prompts), size):
             batch = list(prompts)[start : start + size]
-            self._loaded.to_device(self._cache_bytes(len(batch) * longest))
+            self._loaded.placement.load(self._cache_bytes(len(batch) * longest))
             rows = [self._grammar.row(requests[i], prompts[i]) for i in batch]
             for place in decode(self._loaded.model, rows, self._loaded.runtime):
                 yield batch[place], rows[place].as_reply()
 
     def _look(self, request: Request) -> Reply:
-        if self._processor is None:
-            raise ModelError(
-                f"{self.name} cannot see pictures. Set model in Load Language Model (or --llm) to "
-                f"one with vision, such as {DEFAULT.vision_language_model}."
-            )
+        self.check(needs_vision=True)
         images = [Image.open(BytesIO(file)) for m in request.messages for file in m.images]
         inputs = self._processor(
             text=self._text(request), images=images, add_special_tokens=False, return_tensors="pt"
         )
         row = self._grammar.row(request, inputs["input_ids"][0].tolist())
-        self._loaded.to_device(self._cache_bytes(len(row.prompt)) + WORKING_BYTES)
+        self._loaded.placement.load(self._cache_bytes(len(row.prompt)) + WORKING_BYTES)
         model, runtime = self._loaded.model, self._loaded.runtime
-        decode_with_images(model, row, inputs.to(runtime.device, model.dtype), runtime)
+        decode_with_images(model, row, inputs.to(model.device, model.dtype), runtime)
         return row.as_reply()
 
     def _cache_bytes(self, tokens: int) -> int:

@@ -10,10 +10,12 @@ import torch
 from PIL.Image import Image
 
 from ..core.images import on_all_cores
-from ..core.protocols import Embeddings, Runtime, TokenTower
+from ..core.protocols import Ability, Embeddings, Runtime, TokenTower
+from .checkpoints import without_initial_weights
 from .clip_text import OpenClipTower, encode_tokens
+from .devices import WORKING_BYTES, weight_bytes, wide_dtype
 from .image_vectors import ImageVectors
-from .pretrained import WORKING_BYTES, explained, weight_bytes, wide_dtype, without_initial_weights
+from .load_errors import explained
 
 _TEXT_BATCH = 64
 
@@ -27,12 +29,16 @@ class OpenClipEmbedder:
             self._model, self._preprocess = _load(folder)
         self._tokenizer = open_clip.SimpleTokenizer()
         self._runtime = runtime
-        self._to_device = runtime.manage(self._model)
-        self._images = ImageVectors(self._encode_images, runtime)
+        self._placement = runtime.place(self._model)
+        self._images = ImageVectors(self._encode_images, self._placement, runtime)
+        self.location = str(self._placement)
+
+    def check(self, *needs: Ability) -> None:
+        """It has every ability."""
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Embeddings:
-        self._to_device(WORKING_BYTES)
+        self._placement.load(WORKING_BYTES)
         tokenizer, room = self._tokenizer, self._model.context_length - 2
         start, end = tokenizer.sot_token_id, tokenizer.eot_token_id
         bodies = [[token for token in tokenizer.encode(text) if token < start] for text in texts]
@@ -43,23 +49,22 @@ class OpenClipEmbedder:
                 torch.tensor([start, *body[:room], end]) for body in bodies[first:][:_TEXT_BATCH]
             ]
             tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
-            vectors.append(encode_tokens(self._model, tokens.to(self._runtime.device)).cpu())
+            vectors.append(encode_tokens(self._model, tokens.to(self._placement.device)).cpu())
         return Embeddings(torch.cat(vectors), tuple(len(body) > room for body in bodies))
 
     def embed_images(self, images: Sequence[Image]) -> torch.Tensor:
         return self._images.embed(images)
 
     def _encode_images(self, images: Sequence[Image]) -> torch.Tensor:
-        self._to_device(WORKING_BYTES)
         pixels = torch.stack(on_all_cores(self._preprocess, images))
-        return self._model.encode_image(pixels.to(self._runtime.device))
+        return self._model.encode_image(pixels.to(self._placement.device))
 
     @contextmanager
     def token_tower(self, full_precision: bool) -> Iterator[TokenTower]:
-        self._to_device(weight_bytes(self._model.transformer) + WORKING_BYTES)
-        dtype = torch.float32 if full_precision else wide_dtype(self._runtime.device)
+        self._placement.load(weight_bytes(self._model.transformer) + WORKING_BYTES)
+        dtype = torch.float32 if full_precision else wide_dtype(self._placement)
         with torch.inference_mode(False), torch.enable_grad():
-            yield OpenClipTower(self._model, self._tokenizer, dtype)
+            yield OpenClipTower(self._model, self._tokenizer, dtype, self._runtime.cuda_graphs)
 
 
 def _load(folder: Path) -> tuple[Any, Any]:

@@ -9,7 +9,9 @@ from ..core.protocols import Runtime
 from ..core.trained import CARD_FILE, ModelCard
 from .batch import Batch
 from .decoding import decode
-from .pretrained import WORKING_BYTES, explained, load_pretrained
+from .devices import WORKING_BYTES
+from .load_errors import explained
+from .pretrained import load_pretrained
 from .store import find_model
 
 _JOB = "a rewriter or ranker"
@@ -29,12 +31,13 @@ class TrainedModel:
             self.card = ModelCard.model_validate_json((folder / CARD_FILE).read_bytes())
         self.name, self.role = name, str(self.card.role)
         self.loaded = load_pretrained(AutoModelForCausalLM, folder, _JOB, runtime)
+        self.location = str(self.loaded.placement)
 
     def sample(self, base: str, seeds: Sequence[int], temperature: float) -> list[str]:
         loaded, prompt = self.loaded, self.tokens(base + self.card.separator)
         end = loaded.tokenizer.eos_token_id
         rows = [_Row(prompt, seed, temperature, end, self.card.max_length) for seed in seeds]
-        loaded.to_device(WORKING_BYTES)
+        loaded.placement.load(WORKING_BYTES)
         list(decode(loaded.model, rows, loaded.runtime))
         return [
             loaded.tokenizer.decode(row.reply[:-1]).strip() if row.reply[-1] == end else ""
@@ -47,7 +50,7 @@ class TrainedModel:
         rows = [[*self.tokens(f" {each}"), loaded.tokenizer.eos_token_id] for each in rewrites]
         if len(prompt) + max(map(len, rows), default=0) > loaded.max_tokens:
             raise InputError(f"A prompt is too long for {self.name}. Shorten the objects' names.")
-        loaded.to_device(WORKING_BYTES)
+        loaded.placement.load(WORKING_BYTES)
         scores = []
         for first in range(0, len(rows), _SCORED_AT_ONCE):
             own = [torch.tensor(row) for row in rows[first : first + _SCORED_AT_ONCE]]

@@ -47,7 +47,10 @@ class Connection:
         self._slots = asyncio.Semaphore(endpoint.concurrency)
         self._client = httpx2.AsyncClient(
             # Uncompressed, so that the limit on an answer's size holds for what it unpacks to.
-            headers={"Authorization": f"Bearer {self._key or 'none'}", "Accept-Encoding": "identity"},
+            headers={
+                "Authorization": f"Bearer {self._key or 'none'}",
+                "Accept-Encoding": "identity",
+            },
             # A proxy from the environment must not see what is meant for this computer.
             trust_env=not _LOOPBACK.match(self._address),
             # The wait for replies is timed by `ServerModel`.
@@ -77,9 +80,9 @@ class Connection:
         listed: list[str] = []
         try:
             listed = _listed_models(await self._send("GET", f"{self._address}/models"))
-        except Fault as fault:
-            if fault.status in (_NOT_RUNNING, 401):
-                raise self._explained(fault) from None
+        except Fault as error:
+            if error.status in (_NOT_RUNNING, 401):
+                raise self._explained(error) from None
         if {self._model, f"{self._model}:latest"} & set(listed):
             return
         # Some servers list nothing, and some answer to any name. Only a request can tell.
@@ -130,7 +133,9 @@ class Connection:
                 async for piece in response.aiter_bytes():
                     received += piece
                     if len(received) > _LARGEST_ANSWER_BYTES:
-                        raise Fault(None, f"its answer had not ended after {len(received):,} bytes.")
+                        raise Fault(
+                            None, f"its answer had not ended after {len(received):,} bytes."
+                        )
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
             raise Fault(_NOT_RUNNING, f"no connection to {self._endpoint.base_url}.") from None
         except httpx2.RequestError:

@@ -37,7 +37,7 @@ class ServerModel:
         self._runtime = runtime
         self._unload = endpoint.ollama and not keep_loaded
         self._dialect = Dialect(endpoint.ollama)
-        self.place = f"at {endpoint_name}"
+        self.location = f"at {endpoint_name}"
 
     def check(self, needs_vision: bool = False) -> None:
         """Servers do not say which models have vision, so that shows only with a request."""

@@ -1,7 +1,8 @@
 """The runtime for commands and Python programs, which have no ComfyUI around them."""
 
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -11,13 +12,16 @@ from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from ..core.errors import ModelError
-from .pretrained import weight_bytes
+from ..core.protocols import Placement
+from .devices import CPU, WORKING_BYTES, cpu_dtype, fitting_device, weight_bytes
 
 FOLDERS_VARIABLE = "PROMPT_ATELIER_MODELS"
 
 
 class StandaloneRuntime:
     """Models stay on the device while they fit. Progress goes to a terminal."""
+
+    cuda_graphs = True
 
     def __init__(self, model_folders: Sequence[Path] = (), device: str | None = None) -> None:
         named = filter(None, os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep))
@@ -31,21 +35,29 @@ class StandaloneRuntime:
         """Beside each model folder, as in ComfyUI, and inside it."""
         return [parent / kind for own in self.model_folders for parent in (own.parent, own)]
 
-    def manage(self, model: torch.nn.Module) -> Callable[[int], None]:
+    def fast_dtype(self, device: torch.device) -> torch.dtype:
+        if device.type == "cpu":
+            return cpu_dtype()
+        is_native = device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        return torch.bfloat16 if is_native else torch.float16
+
+    def place(self, model: torch.nn.Module) -> Placement:
         self._models.add(model)
+        device = self.device
+        if device.type == "cuda":
+            room = torch.cuda.mem_get_info(device)[1] - WORKING_BYTES
+            device = fitting_device(weight_bytes(model), {device: room, CPU: sys.maxsize})
 
-        def to_device(working: int) -> None:
-            needed = working + (0 if self._is_on_device(model) else weight_bytes(model))
-            if self.device.type == "cuda" and needed > _free_bytes(self.device):
+        def load(working: int) -> None:
+            is_there = next(model.parameters()).device.type == device.type
+            needed = working if is_there else working + weight_bytes(model)
+            if device.type == "cuda" and needed > _free_bytes(device):
                 for other in self._models - {model}:
-                    other.to("cpu")
-            if not self._is_on_device(model):
-                model.to(self.device)
+                    other.to(CPU)
+            if not is_there:
+                model.to(device)
 
-        return to_device
-
-    def _is_on_device(self, model: torch.nn.Module) -> bool:
-        return next(model.parameters()).device.type == self.device.type
+        return Placement(device, self.fast_dtype(device), load)
 
     def progress(self, task: str, done: int, total: int) -> None:
         if self._bar is None:

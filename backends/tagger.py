@@ -31,6 +31,7 @@ class TransformersTagger:
             runtime,
             architecture="ForTokenClassification",
         )
+        self.location = str(self._entity.placement)
 
     @torch.no_grad()
     def tag(self, lines: Sequence[str]) -> list[LineTags]:
@@ -51,7 +52,7 @@ class TransformersTagger:
 
     def _entities(self, lines: list[str]) -> Iterator[tuple[int, tuple[dict[str, float], bool]]]:
         labels = self._entity.model.config.id2label
-        device = self._entity.runtime.device
+        device = self._entity.placement.device
         special = torch.tensor(self._entity.tokenizer.all_special_ids, device=device)
         for indices, inputs, cut in self._entity.batches(lines, self._entity.max_tokens):
             confidence, label = self._entity.model(**inputs).logits.softmax(-1).max(-1)

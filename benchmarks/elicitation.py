@@ -35,6 +35,7 @@ _PUBLISHED_CALLS = 4
 class CountingTrips:
     def __init__(self, model: LanguageModel) -> None:
         self.name, self.answered, self._model, self.trips = model.name, model.answered, model, 0
+        self.check = model.check
 
     @contextmanager
     def session(self) -> Iterator[Chat]:

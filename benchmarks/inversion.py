@@ -14,11 +14,10 @@ import open_clip
 import torch
 
 from prompt_atelier.backends.clip_text import OpenClipTower
-from prompt_atelier.backends.pretrained import wide_dtype
+from prompt_atelier.backends.devices import wide_dtype
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.leads import find_leads
-from prompt_atelier.methods.poet.replay import Replayed
 from prompt_atelier.methods.poet.search import TokenSearch
 from prompt_atelier.methods.poet.settings import InversionSettings
 from prompt_atelier.methods.poet.vocabulary import allowed_tokens
@@ -31,11 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    yield from _per_step(StandaloneRuntime().device)
+    yield from _per_step(StandaloneRuntime())
     yield _to_the_same_score(arguments.cases)
 
 
-def _per_step(device: torch.device) -> Iterator[dict[str, Any]]:
+def _per_step(runtime: StandaloneRuntime) -> Iterator[dict[str, Any]]:
+    device = runtime.device
     torch.manual_seed(0)
     config = open_clip.get_model_config("ViT-H-14")
     config["vision_cfg"]["layers"] = 1  # The image tower takes no part in a step.
@@ -44,11 +44,14 @@ def _per_step(device: torch.device) -> Iterator[dict[str, Any]]:
     tokenizer = open_clip.SimpleTokenizer()
     start = tokenizer.encode("an inventor at work")
     published = pez_steps(model, images, start, seed=0)
-    for name, dtype in (("our defaults", wide_dtype(device)), ("same precision", torch.float32)):
+    for name, dtype in (
+        ("our defaults", wide_dtype(runtime.place(model))),
+        ("same precision", torch.float32),
+    ):
         tower = OpenClipTower(model, tokenizer, dtype)
         allowed = allowed_tokens(tower, "words", "")
         search = TokenSearch(tower, images, start, allowed, InversionSettings(), seed=0)
-        step = Replayed(search.step, device)
+        step = search.replayed_step
         # The two sides take turns, so that a busy machine slows both alike.
         turns = [
             (_seconds(step, 10, device), _seconds(published.__next__, 2, device)) for _ in range(8)

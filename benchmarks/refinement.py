@@ -30,6 +30,7 @@ class OneByOne:
 
     def __init__(self, model: LanguageModel) -> None:
         self.name, self.answered, self._model = model.name, model.answered, model
+        self.check = model.check
 
     @contextmanager
     def session(self) -> Iterator[Chat]:

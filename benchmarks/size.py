@@ -43,7 +43,7 @@ class PlainDetr(Detr):
 
     @torch.no_grad()
     def _run(self, image: Image) -> tuple[torch.Tensor, torch.Tensor]:
-        output = self._plain(detector_pixels(image).to(self._runtime.device))
+        output = self._plain(detector_pixels(image).to(self._plain.device))
         return corners(output.pred_boxes[0], image), output.logits[0].softmax(-1)[:, :-1].cpu()
 
 

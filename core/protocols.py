@@ -17,11 +17,30 @@ Progress = Callable[[str, int, int], None]
 """Called with what is being done, the amount done and the total. Raises on Cancel."""
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where one model runs."""
+
+    device: torch.device
+    fast_dtype: torch.dtype
+    """Half precision where the device computes in it, else float32."""
+    load: Callable[[int], None]
+    """Call it before each use, with the bytes that the work needs beside the weights."""
+
+    def __str__(self) -> str:
+        return f"on {self.device}"
+
+
 class Runtime(Protocol):
     """ComfyUI or the command line: where models are kept and how they reach the device."""
 
     @property
-    def device(self) -> torch.device: ...
+    def device(self) -> torch.device:
+        """Where models run, unless they are too large for it."""
+
+    @property
+    def cuda_graphs(self) -> bool:
+        """Whether repeated work may be captured as a CUDA graph."""
 
     @property
     def model_folders(self) -> Sequence[Path]:
@@ -30,11 +49,10 @@ class Runtime(Protocol):
     def checkpoint_folders(self, kind: str) -> Sequence[Path]:
         """Where single files of a kind such as "sams" are kept. Never empty."""
 
-    def manage(self, model: torch.nn.Module) -> Callable[[int], None]:
-        """Take charge of a model's memory.
+    def fast_dtype(self, device: torch.device) -> torch.dtype: ...
 
-        Call the result before each use, with the bytes that the work needs beside the weights.
-        """
+    def place(self, model: torch.nn.Module) -> Placement:
+        """Choose a model's device, and take charge of its memory."""
 
     def progress(self, task: str, done: int, total: int) -> None: ...
 
@@ -87,6 +105,9 @@ class LanguageModel(Protocol):
     answered: dict[str, str]
     """Recent valid replies by `Request.digest`. `Asker` keeps them, so none is paid for twice."""
 
+    def check(self, needs_vision: bool = False) -> None:
+        """Raise if it is already known that no request would be answered."""
+
     def session(self) -> AbstractContextManager[Chat]:
         """Hold the connection or the device for one node's requests."""
 
@@ -111,6 +132,7 @@ class TokenTower(Protocol):
     weights: int
     """The number of weights that one token passes through."""
     max_tokens: int
+    cuda_graphs: bool
 
     def tokenize(self, text: str) -> list[int]: ...
 
@@ -121,10 +143,15 @@ class TokenTower(Protocol):
         """
 
 
+Ability = Literal["texts", "images", "tokens"]
+
+
 class Embedder(Protocol):
     """A model without images or tokens raises an error that names the setting to change."""
 
     name: str
+
+    def check(self, *needs: Ability) -> None: ...
 
     def embed_texts(self, texts: Sequence[str]) -> Embeddings: ...
 

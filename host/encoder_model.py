@@ -39,6 +39,13 @@ class EncoderModel:
         self._tokenizer = AutoTokenizer.from_pretrained(own.name_or_path, trust_remote_code=False)
         self._grammar = Grammar(self.name, self._tokenizer, self._model.model.config)
 
+    def check(self, needs_vision: bool = False) -> None:
+        if needs_vision:
+            raise ModelError(
+                "A text encoder cannot see pictures. Give this node a model with vision, from "
+                "Load Language Model."
+            )
+
     @contextmanager
     def session(self) -> Iterator[Chat]:
         yield self._chat
@@ -50,11 +57,7 @@ class EncoderModel:
             yield index, row.as_reply()
 
     def _prompt(self, request: Request) -> list[int]:
-        if any(message.images for message in request.messages):
-            raise ModelError(
-                "A text encoder cannot see pictures. Give this node a model with vision, from "
-                "Load Language Model."
-            )
+        self.check(needs_vision=any(message.images for message in request.messages))
         turns = (
             f"<|im_start|>{each.role}\n{self._grammar.inert(each.text)}<|im_end|>\n"
             for each in request.messages

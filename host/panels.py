@@ -30,9 +30,9 @@ class Panels:
 
 
 class PanelsCond(CONDConstant):
-    """Objects where the host would repeat or drop prompts, or read padding as words.
+    """Raises an error where the host would repeat or drop prompts, or read padding as words.
 
-    The patch puts a plain constant in its place.
+    Our patch handles padding itself, and puts a plain constant in this one's place.
     """
 
     def process_cond(self, batch_size: int, **others: Any) -> "PanelsCond":

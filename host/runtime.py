@@ -2,20 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
 import comfy.model_management as memory
 import folder_paths
 import torch
+from comfy.cli_args import args
 from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
-from ..backends.pretrained import weight_bytes
-from ..core.errors import ModelError
+from ..backends.devices import CPU, cpu_dtype, fitting_device, weight_bytes
+from ..core.protocols import Placement
 
 MODEL_FOLDER = "atelier"
 _PROGRESS_STEPS = 200
@@ -62,9 +62,10 @@ class _Holder(torch.nn.Module):
 
 class ComfyRuntime:
     def __init__(self) -> None:
-        # The host keeps text encoders off a Mac's GPU, though it shares the CPU's memory.
-        main: torch.device = memory.get_torch_device()
-        self.device: torch.device = main if main.type == "mps" else memory.text_encoder_device()
+        # Not the host's text encoder device, which is the CPU on older cards and under --lowvram.
+        uses_gpu = memory.vram_state != memory.VRAMState.NO_VRAM
+        self.device: torch.device = memory.get_torch_device() if uses_gpu else CPU
+        self.cuda_graphs = not getattr(args, "disable_cuda_graphs", False)
         self._shown: tuple[str, int] = ("", 0)
 
     @property
@@ -77,16 +78,27 @@ class ComfyRuntime:
         extra = folder_paths.get_folder_paths(kind) if known else []
         return [Path(folder_paths.models_dir, kind), *map(Path, extra)]
 
-    def manage(self, model: torch.nn.Module) -> Callable[[int], None]:
-        size, room = weight_bytes(model), memory.get_total_memory(self.device)
-        if size > room:
-            raise ModelError(
-                f"This model needs {size / 1e9:.1f} GB, and {self.device} has {room / 1e9:.1f} GB. "
-                "Choose a smaller model in the loader, or a server endpoint."
-            )
-        offload = memory.text_encoder_offload_device()
-        patcher = ModelPatcher(_Holder(model), self.device, offload, size)
-        return lambda working: memory.load_models_gpu([patcher], working, force_full_load=True)
+    def fast_dtype(self, device: torch.device) -> torch.dtype:
+        if device.type == "cpu":
+            return cpu_dtype()
+        if memory.should_use_bf16(device):
+            return torch.bfloat16
+        return torch.float16 if memory.should_use_fp16(device) else torch.float32
+
+    def place(self, model: torch.nn.Module) -> Placement:
+        size = weight_bytes(model)
+        room = {
+            each: memory.get_total_memory(each) - memory.minimum_inference_memory()
+            for each in (self.device, CPU)
+        }
+        device = fitting_device(size, room)
+        offload = CPU if device == CPU else memory.text_encoder_offload_device()
+        patcher = ModelPatcher(_Holder(model), device, offload, size)
+
+        def load(working: int) -> None:
+            memory.load_models_gpu([patcher], working, force_full_load=True)
+
+        return Placement(device, self.fast_dtype(device), load)
 
     def progress(self, task: str, done: int, total: int) -> None:
         self.check_cancel()

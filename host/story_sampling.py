@@ -18,6 +18,7 @@ from ..attention.rerolls import check_rerolls
 from ..attention.settings import AttentionSettings
 from ..core.errors import InputError
 from ..core.seeds import derive_seed
+from .other_patches import check_other_patches, switch_off_compiling
 from .panels import PANELS, Slicer, panels_in
 from .runtime import tell
 
@@ -36,6 +37,8 @@ class _Run:
     """For each call of the model, its sigma and the retaken references' earlier latents."""
     is_recording: bool = False
     slicer: Slicer = field(default_factory=Slicer)
+    patched_calls: list[bool] = field(default_factory=list)
+    """For each call that was to share tokens, whether the model really reached our attention."""
 
     def images(self, x: Tensor, sigma: float) -> Tensor:
         if self.is_recording:
@@ -80,12 +83,23 @@ class StorySampling:
     ) -> Tensor:
         guider, count = sample.class_obj, len(noise)
         conds, sources = guider.conds, self._sources(guider.conds, count)
+        options = guider.model_options["transformer_options"]
+        if switch_off_compiling(options):
+            tell(self.node_id, "Torch Compile Model is left out: it would bypass this patch.")
 
         def run(noise: Tensor, plan: _Run) -> Tensor:
-            _check_other_patches(guider.model_options["transformer_options"], plan, self.settings)
+            batches = plan_batches(plan.sources, plan.wanted, self.settings.batch)
+            if plan.retaken or len(batches) > 1:
+                check_other_patches(options)
             guider.conds = {name: [each.copy() for each in own] for name, own in conds.items()}
-            guider.model_options["transformer_options"][_RUN] = plan
-            return sample(noise, latent, *rest, **named)
+            options[_RUN] = plan
+            sampled = sample(noise, latent, *rest, **named)
+            if plan.patched_calls and not any(plan.patched_calls):
+                raise InputError(
+                    "Consistent Self-Attention was never reached, so nothing was shared. Another "
+                    "node has compiled or replaced the model's attention. Bypass that node."
+                )
+            return sampled
 
         check_rerolls(self.rerolls, count)
         # A sampler that is told to add no noise is going on with pictures that have theirs.
@@ -101,7 +115,7 @@ class StorySampling:
         if retaken:
             run(noise, _Run(sources, retaken, retaken, earlier, is_recording=True))
         extended = [*sources, *([*own, panel] for panel, own in enumerate(sources))]
-        wanted = [panel + count * (panel in retaken) for panel in range(count)]
+        wanted = [count + panel if panel in retaken else panel for panel in range(count)]
         return run(rerolled, _Run(extended, wanted, retaken, earlier))
 
     def _sources(self, conds: dict[str, Any], count: int) -> Sources:
@@ -135,7 +149,7 @@ class StorySampling:
         run, (step, steps) = shared_options[_RUN], _step_of(sigma, shared_options["sample_sigmas"])
         rate = self.settings.rate_at(step, steps)
         sources = run.sources if rate else [()] * len(run.sources)
-        # In plain steps too, the references of a wanted image must move on.
+        # References are denoised in the plain steps too, since later steps borrow from them.
         needed = {n for batch in plan_batches(run.sources, run.wanted, 1) for n in batch}
         images, outputs = run.images(x, float(sigma[0])), [x.clone() for _ in conds]
         for batch in plan_batches(sources, sorted(needed), self.settings.batch):
@@ -144,6 +158,8 @@ class StorySampling:
             sliced = [each and [run.slicer.entry(entry, batch) for entry in each] for each in conds]
             panels = [image % len(x) for image in batch]
             results = denoise(model, sliced, images[batch], sigma.expand(len(x))[panels], own)
+            if shared.shares:
+                run.patched_calls.append(shared.has_run)
             kept = [
                 n for n, image in enumerate(batch) if run.is_recording or image not in run.retaken
             ]
@@ -181,26 +197,6 @@ class StorySampling:
             del extras["attention_mask"]  # It hides nothing, and would not fit the joined keys.
         with self.family(model, x, context, lengths, padded).options(options, shared) as patched:
             return call(patched)
-
-
-def _check_other_patches(options: dict[str, Any], run: _Run, settings: AttentionSettings) -> None:
-    """These hold something for each image of the whole story, which a batch would misread."""
-    if not run.retaken and len(plan_batches(run.sources, run.wanted, settings.batch)) == 1:
-        return
-    patches = (patch for own in options.get("patches", {}).values() for patch in own)
-    hints = (getattr(patch, "image", None) for patch in patches)
-    for is_found, what in (
-        (type(options.get("easycache")).__name__ == "EasyCacheHolder", "EasyCache"),
-        (
-            any(isinstance(hint, Tensor) and len(hint) > 1 for hint in hints),
-            "A model patch with a picture for each panel",
-        ),
-    ):
-        if is_found:
-            raise InputError(
-                f"{what} needs all panels in one batch. On Consistent Self-Attention, raise batch "
-                "to the number of panels, and reroll no reference."
-            )
 
 
 def _step_of(sigma: Tensor, schedule: Tensor) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The node that encodes one prompt for each image of a batch."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -71,7 +72,8 @@ def _encode(
     clip: Any, prompts: list[str], casts: tuple[frozenset[str], ...]
 ) -> tuple[list[Any], list[int]]:
     """ComfyUI conditioning with one row for each prompt, and each prompt's own length."""
-    from ..core.conditioning import pad_prompts, stack_prompts
+    from ..core.conditioning import pad_prompts
+    from ..host.panel_tokens import PanelTokens
     from ..host.panels import PANELS, Panels, PanelsCond
     from ..host.prompts import literal_tokens, stack_conditioning
 
@@ -90,7 +92,12 @@ def _encode(
                     f"This text encoder ({', '.join(tokens)}) cannot put prompts of unequal length "
                     "in a batch. Use SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image."
                 )
-    conditioning = stack_conditioning(encoded, pad_prompts if is_padded else stack_prompts)
+
+    def join(rows: Sequence[torch.Tensor]) -> torch.Tensor:
+        # Padding stays where `Panels` says it is, so later tokens go after it.
+        return PanelTokens.of(pad_prompts(rows).split(1) if is_padded else rows)
+
+    conditioning = stack_conditioning(encoded, join)
     panels = Panels(casts, tuple(lengths) if is_padded else (), max(lengths))
     for _, extras in conditioning:
         extras["model_conds"] = {PANELS: PanelsCond(panels)}

@@ -17,13 +17,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "command",
-        choices=["demo", "test", "serve", "bench"],
+        choices=["demo", "test", "device", "serve", "bench"],
         help="demo [--checkpoint FILE]: make a storyboard in a headless ComfyUI. "
         "test [PYTEST OPTIONS]: lint, check types and run the tests. "
+        "device [--device cuda] [--small]: test every model on a GPU, offline. "
         "serve [--port N]: start ComfyUI with the pack. bench NAME [--json]: run a benchmark.",
     )
     parser.add_argument("options", nargs=argparse.REMAINDER, help="Passed to the command.")
     arguments = parser.parse_args()
+    if arguments.command == "device":
+        return _test_device(arguments.options)
     try:
         environment.prepare()
         os.environ.setdefault("PROMPT_ATELIER_MODELS", str(environment.MODELS))
@@ -59,6 +62,13 @@ def _test(options: list[str]) -> None:
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 2) // 2))}
     pytest = [str(PYTHON), "-m", "pytest", "-n2", "--dist=loadfile", *options]
     subprocess.run(pytest, check=True, cwd=ROOT, env=threads | dict(os.environ))
+
+
+def _test_device(options: list[str]) -> int:
+    """Installs nothing, so that it runs offline: in .venv if there is one, else in this Python."""
+    python = PYTHON if PYTHON.exists() else sys.executable
+    pytest = [str(python), "-m", "pytest", "tests/device", "--confcutdir=tests/device", *options]
+    return subprocess.run(pytest, cwd=ROOT, env=os.environ | {"HF_HUB_OFFLINE": "1"}).returncode
 
 
 def _check_types() -> None:

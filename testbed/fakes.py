@@ -30,6 +30,9 @@ class FakeModel:
     def __init__(self, script):
         self.answered, self.batches, self._script = {}, [], script
 
+    def check(self, needs_vision=False):
+        pass
+
     @contextmanager
     def session(self):
         def chat(requests):
@@ -44,6 +47,9 @@ class NumberEmbedder:
     """A text that ends in "=0.7" has that cosine with any text that ends in no number."""
 
     name = "fake"
+
+    def check(self, *needs):
+        pass
 
     def embed_texts(self, texts):
         cosines = torch.tensor([float(text.partition("=")[2] or 1) for text in texts])

@@ -35,26 +35,26 @@ def text_tower(tokenizer, **changes):
     return {**TOWER, **ids, "vocab_size": len(tokenizer), **changes}
 
 
-def save_long_clip(folder):
+def save_long_clip(folder, text=TOWER, vision=TOWER, side=28):
     """Like the published Long-CLIP: 248 positions in the weights, and 77 in the config."""
     torch.manual_seed(0)
     tokenizer = clip_tokenizer(folder)
     config = transformers.CLIPConfig(
-        text_config=text_tower(tokenizer, max_position_embeddings=248),
-        vision_config={**TOWER, "image_size": 28, "patch_size": 14},
+        text_config=text_tower(tokenizer, **text, max_position_embeddings=248),
+        vision_config={**vision, "image_size": side, "patch_size": 14},
         projection_dim=24,
     )
     model = transformers.CLIPModel(config).eval()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    square = {"size": {"shortest_edge": 28}, "crop_size": 28}
+    square = {"size": {"shortest_edge": side}, "crop_size": side}
     transformers.CLIPImageProcessor(**square).save_pretrained(folder)
     saved = folder / "config.json"
     saved.write_text(saved.read_text().replace('embeddings": 248', 'embeddings": 77'))
     return model, tokenizer
 
 
-def save_qwen_vl(folder, tokenizer):
+def save_qwen_vl(folder, tokenizer, text_sizes=(), vision_sizes=()):
     marks = ["<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|video_pad|>"]
     tokenizer.add_special_tokens({"additional_special_tokens": marks})
     start, image, end, video = tokenizer.convert_tokens_to_ids(marks)
@@ -62,8 +62,9 @@ def save_qwen_vl(folder, tokenizer):
     text = {**TOWER, "num_key_value_heads": 1, "head_dim": 16, "vocab_size": len(tokenizer)}
     vision = {"depth": 1, "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_heads": 2}
     config = transformers.Qwen3VLConfig(
-        text_config={**text, "rope_scaling": rope},
-        vision_config={**vision, "out_hidden_size": WIDTH, "deepstack_visual_indexes": [0]},
+        text_config={**text, "rope_scaling": rope} | dict(text_sizes),
+        vision_config={**vision, "out_hidden_size": WIDTH, "deepstack_visual_indexes": [0]}
+        | dict(vision_sizes),
         vision_start_token_id=start,
         image_token_id=image,
         vision_end_token_id=end,

@@ -96,15 +96,15 @@ def listed_requirements():
 
 
 def test_nothing_that_the_requirements_bring_would_move_the_hosts_libraries():
-    """A bound from below is met by any ComfyUI that we support; a pin or a ceiling may not be."""
-    hosts = {"torch", "torchvision", "numpy", "transformers"}
+    oldest = {"torch": "2.4.0", "torchvision": "0.19.0", "numpy": "1.25", "transformers": "4.37.2"}
     waiting, seen = listed_requirements(), set()
     while waiting:
         wanted = waiting.pop()
         if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
             continue
-        if wanted.name in hosts:
+        if wanted.name in oldest:
             assert {each.operator for each in wanted.specifier} <= {">=", ">"}, wanted
+            assert oldest[wanted.name] in wanted.specifier, wanted
         elif wanted.name not in seen:
             seen.add(wanted.name)
             waiting += map(Requirement, requires(wanted.name) or ())

@@ -122,7 +122,12 @@ def test_ollama_alone_is_told_not_to_think_unless_it_objects(ask, server):
     ask(lambda body: GOOD, ollama=True)
     objection = 400, {"error": {"message": 'invalid think value: "none"'}}
     assert ask(in_turn(objection, GOOD), ollama=True) == ["fox"]
-    assert [body.get("reasoning_effort") for body in server.requests] == [None, "none", "none", None]
+    assert [body.get("reasoning_effort") for body in server.requests] == [
+        None,
+        "none",
+        "none",
+        None,
+    ]
 
 
 def test_a_context_length_error_lowers_the_cap_for_that_request_alone(server, runtime):

@@ -1,7 +1,7 @@
 """Detectors and segmenters. A name that ends in .pth is one of the authors' own files."""
 
 from ...core.protocols import Detector, Runtime, Segmenter
-from ..pretrained import explained
+from ..load_errors import explained
 from ..store import find_checkpoint, find_model
 
 DETECTOR_JOB = "the detector"

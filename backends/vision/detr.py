@@ -11,7 +11,8 @@ from ...core.images import fingerprint
 from ...core.names import places
 from ...core.protocols import Detections, Runtime
 from ...core.words import words
-from ..pretrained import WORKING_BYTES, load_weights, wide_dtype
+from ..devices import WORKING_BYTES, arithmetic, wide_dtype
+from ..pretrained import load_weights
 from . import DETECTOR_JOB
 from .pixels import corners, detector_pixels
 
@@ -46,13 +47,14 @@ class Detr:
     def __init__(self, name: str, folder: Path, runtime: Runtime) -> None:
         from transformers import AutoConfig, DetrForObjectDetection
 
-        self.name, self._runtime = name, runtime
+        self.name = name
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         config.use_pretrained_backbone = False  # transformers 4 would fetch one, to overwrite it.
         self._model = load_weights(DetrForObjectDetection, folder, DETECTOR_JOB, config=config)
         self._model.to(memory_format=torch.channels_last)
-        self._model.model.backbone.to(wide_dtype(runtime.device))
-        self._to_device = runtime.manage(self._model)
+        self._placement = runtime.place(self._model)
+        self._model.model.backbone.to(wide_dtype(self._placement))
+        self.location = str(self._placement)
         labels = {label.lower(): index for index, label in config.id2label.items()}
         is_coco = len(config.id2label) == 91
         self._labels = {k: v for k, v in labels.items() if not (is_coco and k in _UNTRAINED)}
@@ -82,10 +84,9 @@ class Detr:
 
     @torch.no_grad()
     def _run(self, image: Image) -> tuple[torch.Tensor, torch.Tensor]:
-        self._to_device(WORKING_BYTES)
-        device = self._runtime.device
-        pixels, dtype = detector_pixels(image), wide_dtype(device)
-        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+        self._placement.load(WORKING_BYTES)
+        device, pixels = self._placement.device, detector_pixels(image)
+        with arithmetic(device, wide_dtype(self._placement)):
             output = self._model(pixels.to(device, memory_format=torch.channels_last))
         chances = output.logits[0].float().softmax(-1)[:, :-1]
         return corners(output.pred_boxes[0], image), chances.cpu()

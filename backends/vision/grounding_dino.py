@@ -10,7 +10,8 @@ from PIL.Image import Image
 from ...core.errors import InputError
 from ...core.protocols import Detections, Runtime
 from ...core.words import words
-from ..pretrained import WORKING_BYTES, load_pretrained
+from ..devices import WORKING_BYTES
+from ..pretrained import load_pretrained
 from . import DETECTOR_JOB
 from .pixels import corners, detector_pixels
 
@@ -50,6 +51,7 @@ class GroundingDino:
         self._loaded = load_pretrained(
             Model, folder, DETECTOR_JOB, runtime, disable_custom_kernels=True
         )
+        self.location = str(self._loaded.placement)
 
     def check(self, names: Sequence[str]) -> None:
         Caption(names, self._loaded.tokenizer)
@@ -57,8 +59,8 @@ class GroundingDino:
     @torch.no_grad()
     def detect(self, image: Image, names: Sequence[str]) -> Detections:
         loaded = self._loaded
-        caption, device = Caption(names, loaded.tokenizer), loaded.runtime.device
-        loaded.to_device(2 * WORKING_BYTES)
+        caption, device = Caption(names, loaded.tokenizer), loaded.placement.device
+        loaded.placement.load(2 * WORKING_BYTES)
         text = loaded.tokenizer(caption.text, return_tensors="pt").to(device)
         output = loaded.model(pixel_values=detector_pixels(image).to(device), **text)
         return caption.detections(output.logits[0], output.pred_boxes[0], image)

@@ -10,8 +10,10 @@ import torch
 from PIL.Image import Image
 
 from ...core.protocols import Detections, Runtime
+from ..checkpoints import read_checkpoint
+from ..devices import WORKING_BYTES
 from ..extras import needs_extra
-from ..pretrained import WORKING_BYTES, explained, read_checkpoint
+from ..load_errors import explained
 from ..store import find_model
 from . import DETECTOR_JOB
 from .grounding_dino import Caption
@@ -24,7 +26,7 @@ _CONFIGS = {96: "GroundingDINO_SwinT_OGC", 128: "GroundingDINO_SwinB_cfg"}
 
 class OriginalDino:
     def __init__(self, file: Path, runtime: Runtime) -> None:
-        self.name, self._runtime = file.name, runtime
+        self.name = file.name
         with needs_extra("original", "A .pth detector"):
             import groundingdino.models  # noqa: F401
         text_model = find_model(TEXT_MODEL, runtime)
@@ -38,7 +40,8 @@ class OriginalDino:
             # The files also hold parts that only training uses.
             if missing := self._model.load_state_dict(weights, strict=False).missing_keys:
                 raise ValueError(f"it has no weights for {missing[0]}")
-        self._to_device = runtime.manage(self._model)
+        self._placement = runtime.place(self._model)
+        self.location = str(self._placement)
 
     def check(self, names: Sequence[str]) -> None:
         Caption(names, self._model.tokenizer)
@@ -46,8 +49,8 @@ class OriginalDino:
     @torch.no_grad()
     def detect(self, image: Image, names: Sequence[str]) -> Detections:
         caption = Caption(names, self._model.tokenizer)
-        self._to_device(2 * WORKING_BYTES)
-        pixels = detector_pixels(image).to(self._runtime.device)
+        self._placement.load(2 * WORKING_BYTES)
+        pixels = detector_pixels(image).to(self._placement.device)
         output = self._model(pixels, captions=[caption.text])
         return caption.detections(output["pred_logits"][0], output["pred_boxes"][0], image)
 

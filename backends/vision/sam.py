@@ -5,22 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 from PIL.Image import Image
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 from ...core.images import fingerprint
-from ...core.protocols import Runtime
+from ...core.protocols import Placement, Runtime
+from ..checkpoints import read_checkpoint, without_initial_weights
+from ..devices import WORKING_BYTES, stop_on_cancel, wide_dtype
 from ..extras import needs_extra
-from ..pretrained import (
-    WORKING_BYTES,
-    explained,
-    load_weights,
-    read_checkpoint,
-    stop_on_cancel,
-    wide_dtype,
-    without_initial_weights,
-)
+from ..load_errors import explained
+from ..pretrained import load_weights
 from . import SEGMENTER_JOB
 from .pixels import scaled_pixels
 from .sam_attention import attend
@@ -41,28 +37,27 @@ class Sam:
     def __init__(
         self,
         name: str,
-        model: torch.nn.Module,
+        placement: Placement,
         encode: Callable[[Tensor], Tensor],
         decode: Callable[[Tensor, Tensor], Tensor],
         runtime: Runtime,
     ) -> None:
         self.name, self._encode, self._decode, self._runtime = name, encode, decode, runtime
-        self._to_device = runtime.manage(model)
-        self._encoded: dict[bytes, Tensor] = {}
+        self._placement, self.location = placement, str(placement)
+        self._encoded: LRUCache[bytes, Tensor] = LRUCache(_REMEMBERED_IMAGES)
 
     @torch.no_grad()
     def segment(self, image: Image, boxes: Tensor) -> Tensor:
         width, height = image.size
         if not len(boxes):
             return torch.zeros(0, height, width, dtype=torch.bool)
-        self._to_device(3 * WORKING_BYTES)
-        device, scale = self._runtime.device, _SIDE / max(image.size)
+        self._placement.load(3 * WORKING_BYTES)
+        device, scale = self._placement.device, _SIDE / max(image.size)
         pixels, key = scaled_pixels(image, scale), fingerprint(image)
         rows, columns = pixels.shape[-2:]
         if key not in self._encoded:
             square = pad(pixels, (0, _SIDE - columns, 0, _SIDE - rows))
-            self._encoded = dict(list(self._encoded.items())[1 - _REMEMBERED_IMAGES :])
-            self._encoded[key] = self._encode(square.to(device, wide_dtype(device))).cpu()
+            self._encoded[key] = self._encode(square.to(device, wide_dtype(self._placement))).cpu()
         encoded, masks = self._encoded[key].to(device).float(), []
         for batch in (boxes * scale).to(device).split(_BOXES_AT_ONCE):
             self._runtime.check_cancel()
@@ -77,10 +72,12 @@ def transformers_sam(name: str, folder: Path, runtime: Runtime) -> Sam:
 
     model = load_weights(SamModel, folder, SEGMENTER_JOB, architecture="SamModel")
     heads = model.config.vision_config.num_attention_heads
+    placement = runtime.place(model)
     _tune(
         model.vision_encoder,
         model.vision_encoder.layers,
         lambda layer: lambda hidden_states, **_: (attend(layer, hidden_states, heads), None),
+        placement,
         runtime,
     )
 
@@ -88,7 +85,7 @@ def transformers_sam(name: str, folder: Path, runtime: Runtime) -> Sam:
         output = model(image_embeddings=encoded, input_boxes=boxes[None], multimask_output=False)
         return output.pred_masks[0]
 
-    return Sam(name, model, lambda pixels: model.vision_encoder(pixels)[0], decode, runtime)
+    return Sam(name, placement, lambda pixels: model.vision_encoder(pixels)[0], decode, runtime)
 
 
 def original_sam(file: Path, runtime: Runtime) -> Sam:
@@ -102,10 +99,12 @@ def original_sam(file: Path, runtime: Runtime) -> Sam:
             raise ValueError("it is not the first SAM's ViT-B, ViT-L or ViT-H")
         model = sam_model_registry[_SIZES[width]]().requires_grad_(False)
         model.load_state_dict(weights)
+    placement = runtime.place(model)
     _tune(
         model.image_encoder,
         model.image_encoder.blocks,
         lambda layer: lambda states: attend(layer, states, layer.num_heads),
+        placement,
         runtime,
     )
 
@@ -116,17 +115,18 @@ def original_sam(file: Path, runtime: Runtime) -> Sam:
         )
         return model.mask_decoder(encoded, places, *prompts, multimask_output=False)[0]
 
-    return Sam(file.name, model, model.image_encoder, decode, runtime)
+    return Sam(file.name, placement, model.image_encoder, decode, runtime)
 
 
 def _tune(
     encoder: torch.nn.Module,
     blocks: Iterable[Any],
     forward_of: Callable[[Any], Callable[..., Any]],
+    placement: Placement,
     runtime: Runtime,
 ) -> None:
     """The encoder is nearly all of the work. The decoder stays in float32."""
-    encoder.to(wide_dtype(runtime.device))
+    encoder.to(wide_dtype(placement))
     stop_on_cancel(blocks, runtime)
-    for block in blocks if runtime.device.type == "cpu" else ():
+    for block in blocks if placement.device.type == "cpu" else ():
         block.attn.forward = forward_of(block.attn)

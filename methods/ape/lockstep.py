@@ -62,8 +62,10 @@ class Lockstep:
                 try:
                     while len(calls) < running:
                         index, call = self._events.get()
-                        running -= call is None
-                        calls |= {index: call} if call else {}
+                        if call is None:  # That job has ended.
+                            running -= 1
+                        else:
+                            calls[index] = call
                     _serve(calls, failure)
                 except BaseException as error:  # noqa: BLE001  Jobs must end before it is raised.
                     failure = failure or error
@@ -92,6 +94,7 @@ class _SharedModel:
         send: Callable[[Sequence[Request]], Sequence[Reply | ServerError]],
     ) -> None:
         self.name, self.answered, self._send = model.name, model.answered, send
+        self.check = model.check
 
     @contextmanager
     def session(self) -> Iterator[Chat]:

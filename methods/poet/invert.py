@@ -41,6 +41,8 @@ class Inversion:
     restarts: int
     truncated: bool
     """Whether the user's prompt was longer than the search, which started from a part of it."""
+    cuda_graph: str | None
+    """On CUDA: "replayed", or why each step ran uncaptured."""
 
     @property
     def traits(self) -> list[str]:
@@ -68,6 +70,7 @@ def invert_prompt(
     limits.check_limit(
         len(prompt), limits.PROMPT_CHARACTERS, "characters in the prompt", "Shorten it."
     )
+    embedder.check("images", "tokens")
     vectors = embedder.embed_images(images)
     telling = _telling(vectors, embedder) if settings.polish else vectors
     with embedder.token_tower(settings.full_precision) as tower:
@@ -96,6 +99,7 @@ def invert_prompt(
         steps=leads[-1].steps,
         restarts=search.restarts,
         truncated=truncated,
+        cuda_graph=search.replayed_step.outcome,
     )
 
 

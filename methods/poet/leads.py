@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ...core.protocols import Progress
-from .replay import Replayed
 from .search import TokenSearch
 from .settings import InversionSettings
 from .swaps import swap_rounds
@@ -39,10 +38,9 @@ def find_leads(
     if settings.polish:
         yield from (polished(start, 0) for start in search.starts)
 
-    step = Replayed(search.step, search.soft.device)
     best, last_gain = float("-inf"), 0
     for done in range(1, total):
-        step()
+        search.replayed_step()
         progress(_TASK, done, total)
         if done % _STEPS_BETWEEN_LOOKS == 0:
             if (score := float(search.best_scores.max())) > best + _LEAST_GAIN:

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...core.protocols import TokenTower
+from .replay import Replayed
 from .settings import WEIGHT_DECAY, InversionSettings
 
 # A step is bound by reading the weights until it passes about this many, over all restarts.
@@ -44,9 +45,10 @@ class TokenSearch:
             [self.soft],
             settings.learning_rate,
             weight_decay=WEIGHT_DECAY,
-            fused=device.type == "cuda",
+            fused=device.type != "privateuseone",  # That is DirectML, which has no such kernel.
             capturable=device.type == "cuda",
         )
+        self.replayed_step = Replayed(self.step, device, tower.cuda_graphs)
         self.starts, self.best_tokens = tokens, tokens.clone()
         self.best_scores = torch.full((self.restarts,), -torch.inf, device=device)
 
@@ -58,7 +60,9 @@ class TokenSearch:
 
         # Eq. 1. Summing over restarts gives each the gradient that it would have alone.
         batch = self.images[self._batches.index_select(0, self._step_number)[0]].mean(1)
-        [self.soft.grad] = torch.autograd.grad((1 - (text * batch).sum(-1)).sum(), hard)
+        [gradient] = torch.autograd.grad((1 - (text * batch).sum(-1)).sum(), hard)
+        # It is a slice of the gradient of a longer text. Fused AdamW needs the parameter's layout.
+        self.soft.grad = gradient.contiguous()
         self._optimiser.step()
         self._step_number += 1
 

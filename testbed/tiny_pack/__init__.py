@@ -156,6 +156,32 @@ class OtherOverride(Node):
         return (patched,)
 
 
+class OwnAttention(Node):
+    """As a pack that compiles the model itself: no attention patch is reached any more."""
+
+    INPUTS = {"model": ("MODEL",)}
+    RETURN_TYPES = ("MODEL",)
+
+    def run(self, model):
+        def bypass(call, *arguments, **named):
+            for options in (each for each in arguments if isinstance(each, dict)):
+                options.pop("patches_replace", None)
+                options.pop("optimized_attention_override", None)
+            return call(*arguments, **named)
+
+        patched = model.clone()
+        patched.add_wrapper("diffusion_model", bypass)
+        return (patched,)
+
+
+class TinyStyle(Node):
+    RETURN_TYPES = ("STYLE_MODEL", "CLIP_VISION_OUTPUT")
+
+    def run(self):
+        tokens = torch.randn(1, 9, 32, generator=torch.Generator().manual_seed(0))
+        return SimpleNamespace(get_cond=lambda seen: 5 * tokens), "seen"
+
+
 class LargestBatch(Node):
     """Fails as a full GPU does when the model is called on more than `most` images."""
 

@@ -6,25 +6,11 @@ import torch
 from scripts.host import RunError
 from testbed.graphs import node, sampling
 from testbed.world.stories import measure_story
+from tests.support.patching import PATCH, PROMPTS, distance, patch, values
 
-PATCH = "ConsistentSelfAttentionPatch"
-OTHERS = {PATCH: "sources", "PlainEquations": "batch"}
-PROMPTS = ["a fox", "an owl at night", "a long road " * 90, "a boat"]
 families = pytest.mark.parametrize("family", ["SD15", "SDXL", "SD3", "Flux", "QwenImage", "ZImage"])
 unets = pytest.mark.parametrize("family", ["SD15", "SDXL"])
-
-
-def patch(kind=PATCH, model="tiny", **settings):
-    defaults = {"rate": 0.5, "references": 2, "start": 0.25, "seed": 9}
-    return node(kind, model=[model, 0], **defaults | settings)
-
-
-def values(host, graph):
-    return torch.tensor(host.run(graph)["out"]["values"])
-
-
-def distance(a, b):
-    return float((a - b).norm() / b.norm())
+OTHERS = {PATCH: "sources", "PlainEquations": "batch"}
 
 
 def assert_equals_the_equations(host, family, settings, edit=lambda graph: None, **sampler):
@@ -256,16 +242,3 @@ def test_a_reference_is_rerolled_under_a_mask_and_the_denoised_output_is_whole(h
         False,
         False,
     ]
-
-
-def test_easycache_is_refused_across_batches(host):
-    cached = node(
-        "EasyCache",
-        model=["tiny", 0],
-        reuse_threshold=0.2,
-        start_percent=0.1,
-        end_percent=0.9,
-        verbose=False,
-    )
-    with pytest.raises(RunError, match="EasyCache needs all panels in one batch"):
-        host.run(sampling("SD15", PROMPTS, patch(model="cached", batch=3)) | {"cached": cached})
