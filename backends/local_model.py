@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image
 
+from ..core.ask import reply_memory
 from ..core.errors import ModelError
 from ..core.presets import DEFAULT
 from ..core.protocols import Chat, Message, Reply, Request, Runtime
@@ -29,7 +30,7 @@ class LocalModel:
         import transformers
 
         self.name = f"local:{name}"
-        self.answered: dict[str, str] = {}
+        self.answered = reply_memory()
         folder = find_model(name, runtime)
         model_class = transformers.AutoModelForCausalLM
         self._processor: Any = None

@@ -89,7 +89,6 @@ class Connection:
         messages = [{"role": "user", "content": "Hi"}]
         body = {"model": self._model, "messages": messages, "max_tokens": 1}
         try:
-            self.used = True
             read_reply(await self._send("POST", f"{self._address}/chat/completions", body))
         except Fault as error:
             fault = _classified(error)

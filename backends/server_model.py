@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from ..core.ask import reply_memory
 from ..core.errors import ServerError
 from ..core.protocols import Chat, Reply, Request, Runtime
 from .endpoints import Endpoint, endpoints_file
@@ -31,7 +32,7 @@ class ServerModel:
     ) -> None:
         endpoint.key()  # A missing key is reported by the loader, before any other work.
         self.name = f"{endpoint_name}:{model}"
-        self.answered: dict[str, str] = {}
+        self.answered = reply_memory()
         self._endpoint = endpoint
         self._model = model
         self._runtime = runtime

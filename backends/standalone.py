@@ -60,10 +60,10 @@ class StandaloneRuntime:
         return Placement(device, self.fast_dtype(device), load)
 
     def progress(self, task: str, done: int, total: int) -> None:
+        if task.startswith("Downloading"):
+            return  # The hub's client draws that bar.
         if self._bar is None:
-            self._bar = tqdm(
-                desc=task, total=total, unit_scale=total > 10**5, leave=False, disable=None
-            )
+            self._bar = tqdm(desc=task, total=total, leave=False, disable=None)
         self._bar.update(done - self._bar.n)
         if done >= total:
             self._bar.close()

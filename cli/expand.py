@@ -69,11 +69,13 @@ class _Job:
     def _models(self) -> Models:
         from ..methods.poet.expand import Models
 
-        return Models(
-            options.make_language_model(self._arguments, self._runtime),
-            options.make_embedder(self._arguments, "clip_model", self._runtime),
-            options.make_renderer(self._arguments, self._runtime),
-        )
+        arguments, runtime = self._arguments, self._runtime
+        writer = options.make_language_model(arguments, runtime)
+        embedder = options.make_embedder(arguments, "clip_model", runtime)
+        embedder.check("texts", "images")
+        if arguments.traits is None:
+            embedder.check("tokens")
+        return Models(writer, embedder, options.make_renderer(arguments, runtime))
 
     def __call__(self, prompt: str) -> Record:
         from ..figures.sheet import draw_comparison

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
@@ -50,6 +51,17 @@ def read_images(paths: Sequence[Path]) -> list[Image]:
     files = [file for path in paths for file in (_pictures_in(path) if path.is_dir() else [path])]
     limits.check_limit(len(files), limits.IMAGES, "pictures", "Give a sample of them.")
     return on_all_cores(read_image, files)
+
+
+def check_writable(folder: Path) -> None:
+    """Before the work whose results are to go there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Nothing can be saved in {folder}: {error.strerror}. Give another --out."
+        ) from None
 
 
 def new_folder(parent: Path, name: str) -> Path:

@@ -32,4 +32,4 @@ class KeptReplies:
                 path.unlink(missing_ok=True)
             elif model.answered:
                 with whole_file(path) as partial:
-                    partial.write_text(json.dumps(model.answered), encoding="utf-8")
+                    partial.write_text(json.dumps(dict(model.answered)), encoding="utf-8")

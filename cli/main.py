@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from ..core.errors import AtelierError
 from . import dataset, evaluate, expand, invert, rewrite, segment, size_score, storyboard, train
+from .files import check_writable
 from .kept_replies import KeptReplies
 
 
@@ -57,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     try:
+        if getattr(arguments, "out", None):
+            check_writable(arguments.out)
         return arguments.run(arguments)
     except (AtelierError, OSError) as error:
         print(f"prompt-atelier: {error}", file=sys.stderr)

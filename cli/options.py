@@ -111,6 +111,7 @@ def make_language_model(
             "or ollama:qwen3:4b."
         )
     loaded = load_language_model(endpoint, model, runtime, arguments.keep_loaded)
+    loaded.check()
     arguments.kept_replies.restore(loaded)
     return loaded
 

@@ -79,7 +79,7 @@ class Teller:
         models, seed = self.models, self._arguments.seed
         found = segment_poem(text, models.tagger, self._segments)
         verses, emotions = zip(*((s.text, s.emotion) for s in found.segments), strict=True)
-        story = Story(verses, emotions, self._cast)
+        story = Story(verses, emotions, self._cast, found.title)
         refined = refine_prompts(
             story,
             models.language_model,

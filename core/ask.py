@@ -1,10 +1,13 @@
 """Ask, validate, retry: the one way every method talks to a language model."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
+
+from cachetools import FIFOCache
 
 from .errors import ReplyError
 from .protocols import Chat, LanguageModel, Message, Request
@@ -13,6 +16,7 @@ from .seeds import derive_seed
 
 ATTEMPTS = 3
 REMEMBERED_REPLIES = 100_000
+_REMEMBERING = threading.Lock()  # An evaluation's threads share one model.
 
 
 @dataclass(frozen=True)
@@ -40,26 +44,37 @@ class Asker:
 
     def ask(self, questions: Sequence[Question], answer_type: type[Answer]) -> list[Answer]:
         """Answer all questions at once. Those with a bad reply are asked again, told the fault."""
-        schema = json.dumps(answer_type.model_json_schema())
+        return self.ask_each([(question, answer_type) for question in questions])
+
+    def ask_each(self, questions: Sequence[tuple[Question, type[Answer]]]) -> list[Answer]:
+        """The same where each question has a form of its own."""
+        schemas = {form: json.dumps(form.model_json_schema()) for form in {f for _, f in questions}}
         requests = [
-            Request(q.messages, schema, derive_seed(q.seed), q.temperature, q.max_tokens)
-            for q in questions
+            Request(q.messages, schemas[form], derive_seed(q.seed), q.temperature, q.max_tokens)
+            for q, form in questions
         ]
-        answered = self._model.answered
-        known = {i: answered.get(request.digest) for i, request in enumerate(requests)}
-        answers = {i: parse_reply(text, answer_type) for i, text in known.items() if text}
+
+        def parsed(index: int, text: str) -> Answer:
+            question, form = questions[index]
+            return parse_reply(text, form, given=question.messages[-1].text)
+
+        answers = {}
+        for index, request in enumerate(requests):
+            with suppress(ReplyError):  # Then it is not known, and is asked for.
+                answers[index] = parsed(index, self._model.answered.get(request.digest, ""))
         pending = {i: r for i, r in enumerate(requests) if i not in answers}
         fault = ""
         for _ in range(ATTEMPTS):
             for index, text, cut_off in self._send(dict(pending)):
                 try:
-                    answers[index] = parse_reply(text, answer_type)
+                    answers[index] = parsed(index, text)
                 except ReplyError as error:
                     fault = "the reply was cut off at the token limit" if cut_off else str(error)
                     pending[index] = _retry(requests[index], pending[index].seed, fault)
                 else:
                     del pending[index]
-                    self._remember(requests[index], text)
+                    with _REMEMBERING:
+                        self._model.answered[requests[index].digest] = text
         if pending:
             raise ReplyError(
                 f"{self._model.name} gave no usable reply in {ATTEMPTS} tries. The last fault: "
@@ -75,12 +90,10 @@ class Asker:
             self.usage.reply_tokens += reply.reply_tokens
             yield indices[position], reply.text, reply.cut_off
 
-    def _remember(self, request: Request, text: str) -> None:
-        answered = self._model.answered
-        answered[request.digest] = text
-        if len(answered) > REMEMBERED_REPLIES:
-            for oldest in list(answered)[: REMEMBERED_REPLIES // 10]:
-                answered.pop(oldest, None)  # Threads may share it.
+
+def reply_memory() -> MutableMapping[str, str]:
+    """For `LanguageModel.answered`."""
+    return FIFOCache(REMEMBERED_REPLIES)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,7 +102,7 @@ Chat = Callable[[Sequence[Request]], Iterator[tuple[int, Reply]]]
 
 class LanguageModel(Protocol):
     name: str
-    answered: dict[str, str]
+    answered: MutableMapping[str, str]
     """Recent valid replies by `Request.digest`. `Asker` keeps them, so none is paid for twice."""
 
     def check(self, needs_vision: bool = False) -> None:

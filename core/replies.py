@@ -33,15 +33,18 @@ def without_reasoning(text: str) -> str:
     return _THOUGHT_START.split(_THOUGHT_END.split(text)[-1])[0].strip()
 
 
-def parse_reply(text: str, answer_type: type[Answer]) -> Answer:
-    """Read the last valid JSON object, be it bare, fenced or inside prose."""
+def parse_reply(text: str, answer_type: type[Answer], given: str = "") -> Answer:
+    """Read the last valid JSON object, be it bare, fenced or inside prose.
+
+    Validators get the text that the model was `given` as their context.
+    """
     text = without_reasoning(text)
     if not text:
         raise ReplyError("the reply was empty")
     faults = []
     for candidate in reversed(list(_objects(text))):
         try:
-            return answer_type.model_validate(candidate)
+            return answer_type.model_validate(candidate, context=given)
         except ValidationError as error:
             fault = error.errors()[0]
             faults.append(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}")

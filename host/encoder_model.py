@@ -8,6 +8,7 @@ import torch
 
 from ..backends.decoding import Row
 from ..backends.grammar import Grammar
+from ..core.ask import reply_memory
 from ..core.errors import InputError, ModelError
 from ..core.protocols import Chat, Reply, Request, Runtime
 
@@ -32,7 +33,7 @@ class EncoderModel:
         if not hasattr(encoder.transformer, "sample_token"):
             raise ModelError(f"This ComfyUI cannot write with an encoder. Update it. {_OTHERWISE}")
         self.name = f"encoder:{_SUPPORTED}"
-        self.answered: dict[str, str] = {}
+        self.answered = reply_memory()
         self._clip, self._model, self._runtime = clip, encoder.transformer, runtime
         # On transformers 4 the host's own tokenizer is of a kind that grammars cannot read.
         own = getattr(clip.tokenizer, _SUPPORTED).tokenizer

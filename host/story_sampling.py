@@ -18,6 +18,7 @@ from ..attention.rerolls import check_rerolls
 from ..attention.settings import AttentionSettings
 from ..core.errors import InputError
 from ..core.seeds import derive_seed
+from .faults import faults_of
 from .other_patches import check_other_patches, switch_off_compiling
 from .panels import PANELS, Slicer, panels_in
 from .runtime import tell
@@ -78,7 +79,11 @@ class StorySampling:
             WrappersMP.APPLY_MODEL: self._apply_model,
         }
 
-    def _sample(
+    def _sample(self, *arguments: Any, **named: Any) -> Tensor:
+        with faults_of(self.node_id):
+            return self._sample_story(*arguments, **named)
+
+    def _sample_story(
         self, sample: Any, noise: Tensor, latent: Tensor, *rest: Any, **named: Any
     ) -> Tensor:
         guider, count = sample.class_obj, len(noise)

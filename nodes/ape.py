@@ -9,6 +9,8 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from ..host.runtime import running_node, send, tell
 from ..methods.ape.settings import QuerySettings
 from . import sockets
+from .base import AtelierNode
+from .preflight import Inputs, if_known
 from .sockets import text_input, text_output
 
 
@@ -20,11 +22,12 @@ def _session_input() -> Any:
     return session
 
 
-class EntropyQuery(io.ComfyNode):
+class EntropyQuery(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="EntropyQuery",
+            result_height=0,
             display_name="Ask Me (Entropy Query)",
             category=f"{sockets.CATEGORY}/APE",
             description="Asks you a few picture questions, then writes a prompt from the answers.",
@@ -63,9 +66,17 @@ class EntropyQuery(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls, prompt: str, session: str, renderer: Any = None, **given: Any
-    ) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        """The server is not asked whether it is there: most turns need none."""
+        from ..methods.ape.session import read_session
+        from ..methods.ape.turn import Brief
+
+        with if_known():
+            read_session(given["session"])
+        Brief(given["prompt"], given["target_model"])
+
+    @classmethod
+    def run(cls, prompt: str, session: str, renderer: Any = None, **given: Any) -> io.NodeOutput:
         from ..methods.ape.requirements import requirements_text
         from ..methods.ape.session import read_session
         from ..methods.ape.turn import Brief, take_turn

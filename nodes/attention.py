@@ -1,5 +1,6 @@
 """The node that patches a model with consistent self-attention."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
@@ -9,15 +10,17 @@ from ..attention.settings import AttentionSettings
 from ..core.errors import InputError
 from ..host.runtime import running_node
 from . import sockets
+from .base import AtelierNode
+from .preflight import Inputs
 
 _KEY = "atelier_consistent_attention"
 _SUPPORTED = "SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image"
 
 
-class ConsistentSelfAttentionPatch(io.ComfyNode):
+class ConsistentSelfAttentionPatch(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="ConsistentSelfAttentionPatch",
             display_name="Consistent Self-Attention",
             category=f"{sockets.CATEGORY}/PoemTale",
@@ -40,7 +43,15 @@ class ConsistentSelfAttentionPatch(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: Any, seed: int, reroll: str = "", **values: Any) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        from ..attention.rerolls import check_rerolls, read_rerolls
+
+        if rerolls := read_rerolls(given.get("reroll", "")):
+            for panels in _panel_counts(given):
+                check_rerolls(rerolls, panels)
+
+    @classmethod
+    def run(cls, model: Any, seed: int, reroll: str = "", **values: Any) -> io.NodeOutput:
         from ..attention.comfy_dit import FAMILIES
         from ..attention.rerolls import read_rerolls
         from ..host.story_sampling import StorySampling
@@ -63,6 +74,27 @@ class ConsistentSelfAttentionPatch(io.ComfyNode):
             report=report | {"reroll": {panel + 1: own for panel, own in rerolls.items()}},
             cards=[sockets.card(f"{family}: {_summary(settings)}")],
         )
+
+
+def _panel_counts(patch: Inputs) -> Iterator[int]:
+    """For each sampler that uses this patch, how many prompts Encode Panel Prompts gives it."""
+    run = patch.preflight.run
+
+    def upstream(node_id: str, names: tuple[str, ...]) -> Iterator[str]:
+        for name, (source, _) in run.links(node_id).items():
+            if name in names:
+                yield source
+                yield from upstream(source, names)
+
+    for sampler in (n for n in run.nodes if patch.node_id in upstream(n, ("model",))):
+        for source in upstream(sampler, ("positive", "conditioning", "conditioning_to")):
+            if run.nodes[source]["class_type"] == "AtelierEncodePanels":
+                encoder = Inputs(patch.preflight, source)
+                writer, _ = run.links(source)["prompts"]
+                if run.nodes[writer]["class_type"] == "MSPRRefine":  # One prompt for each segment.
+                    yield len(Inputs(patch.preflight, writer).all("segments"))
+                else:
+                    yield len(encoder.all("prompts"))
 
 
 def _summary(settings: AttentionSettings) -> str:

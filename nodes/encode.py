@@ -10,14 +10,15 @@ from ..core import limits
 from ..core.errors import InputError
 from ..host.runtime import ComfyRuntime
 from . import sockets
+from .base import AtelierNode
 
 _CLIP_ENCODERS = {"l", "g", "h"}
 
 
-class AtelierEncodePanels(io.ComfyNode):
+class AtelierEncodePanels(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierEncodePanels",
             display_name="Encode Panel Prompts",
             category=f"{sockets.CATEGORY}/PoemTale",
@@ -45,7 +46,7 @@ class AtelierEncodePanels(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def run(
         cls, clip: list[Any], prompts: list[str], characters: list[str] | None = None
     ) -> io.NodeOutput:
         casts = _casts(characters or [""] * len(prompts), len(prompts))

@@ -2,6 +2,7 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from ..host.finished import register_route
 from ..host.runtime import register_model_folder
 from .ape import EntropyQuery
 from .attention import ConsistentSelfAttentionPatch
@@ -26,6 +27,7 @@ from .storyboard import AtelierStoryboard
 class PromptAtelier(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         register_model_folder()
+        register_route()
         return [
             AtelierLanguageModel,
             AtelierEncoderModel,

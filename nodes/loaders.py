@@ -10,6 +10,7 @@ from ..backends.endpoints import BUILT_IN, LOCAL, find_endpoint, load_endpoints
 from ..core.errors import ServerError
 from ..core.presets import DEFAULT, SMALL
 from ..host.runtime import ComfyRuntime
+from .base import Loader
 from .sockets import (
     CATEGORY,
     DetectorSocket,
@@ -18,6 +19,7 @@ from .sockets import (
     PromptModelSocket,
     TaggerSocket,
     loaded,
+    schema,
     text_input,
 )
 
@@ -53,10 +55,10 @@ def _endpoint_names() -> list[str]:
         return [LOCAL, *BUILT_IN]
 
 
-class AtelierLanguageModel(io.ComfyNode):
+class AtelierLanguageModel(Loader):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return schema(
             node_id="AtelierLanguageModel",
             display_name="Load Language Model",
             category=_CATEGORY,
@@ -96,7 +98,7 @@ class AtelierLanguageModel(io.ComfyNode):
         return "" if endpoint in (LOCAL, None) else repr(find_endpoint(str(endpoint)))
 
     @classmethod
-    def execute(cls, endpoint: str, model: str, keep_loaded: bool) -> io.NodeOutput:
+    def run(cls, endpoint: str, model: str, keep_loaded: bool) -> io.NodeOutput:
         from ..backends.language_model import load_language_model
 
         if endpoint == LOCAL:
@@ -104,10 +106,10 @@ class AtelierLanguageModel(io.ComfyNode):
         return loaded(load_language_model(endpoint, model, ComfyRuntime(), keep_loaded))
 
 
-class AtelierEncoderModel(io.ComfyNode):
+class AtelierEncoderModel(Loader):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return schema(
             node_id="AtelierEncoderModel",
             display_name="Text Encoder as Language Model",
             category=_CATEGORY,
@@ -117,16 +119,16 @@ class AtelierEncoderModel(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, clip: Any) -> io.NodeOutput:
+    def run(cls, clip: Any) -> io.NodeOutput:
         from ..host.encoder_model import EncoderModel
 
         return loaded(EncoderModel(clip, ComfyRuntime()))
 
 
-class AtelierEmbedder(io.ComfyNode):
+class AtelierEmbedder(Loader):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return schema(
             node_id="AtelierEmbedder",
             display_name="Load Embedder",
             category=_CATEGORY,
@@ -144,16 +146,16 @@ class AtelierEmbedder(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: str) -> io.NodeOutput:
+    def run(cls, model: str) -> io.NodeOutput:
         from ..backends.embedder import load_embedder
 
         return loaded(_shared(load_embedder, model))
 
 
-class AtelierLineTagger(io.ComfyNode):
+class AtelierLineTagger(Loader):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return schema(
             node_id="AtelierLineTagger",
             display_name="Load Line Tagger",
             category=_CATEGORY,
@@ -166,16 +168,16 @@ class AtelierLineTagger(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, emotion_model: str, entity_model: str) -> io.NodeOutput:
+    def run(cls, emotion_model: str, entity_model: str) -> io.NodeOutput:
         from ..backends.tagger import TransformersTagger
 
         return loaded(_shared(TransformersTagger, emotion_model, entity_model))
 
 
-class AtelierDetector(io.ComfyNode):
+class AtelierDetector(Loader):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return schema(
             node_id="AtelierDetector",
             display_name="Load Detector",
             category=_CATEGORY,
@@ -198,18 +200,18 @@ class AtelierDetector(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, detector: str, segmenter: str) -> io.NodeOutput:
+    def run(cls, detector: str, segmenter: str) -> io.NodeOutput:
         from ..backends.vision import load_detector, load_segmenter
         from ..evaluators.size.scorer import Finder
 
         return loaded(Finder(_shared(load_detector, detector), _shared(load_segmenter, segmenter)))
 
 
-class AtelierTrainedModel(io.ComfyNode):
+class AtelierTrainedModel(Loader):
     @classmethod
     def define_schema(cls) -> io.Schema:
         tooltip = "The --name that you gave to prompt-atelier train: a folder in models/atelier."
-        return io.Schema(
+        return schema(
             node_id="AtelierTrainedModel",
             display_name="Load Rewriter or Ranker",
             category=_CATEGORY,
@@ -221,7 +223,7 @@ class AtelierTrainedModel(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: str) -> io.NodeOutput:
+    def run(cls, model: str) -> io.NodeOutput:
         from ..backends.prompt_model import TrainedModel
 
         return loaded(_shared(TrainedModel, model))

@@ -9,6 +9,8 @@ from comfy_api.latest import io
 from ..host.runtime import ComfyRuntime
 from ..methods.poemtale.settings import RefineSettings, SegmentSettings
 from . import sockets
+from .base import AtelierNode
+from .preflight import Inputs, if_known
 from .sockets import card, only, text_input, text_output
 
 if TYPE_CHECKING:
@@ -27,11 +29,14 @@ to where a goat, with mild delight,
 is eating it among the hay."""
 
 
-class EPESegment(io.ComfyNode):
+class EPESegment(AtelierNode):
+    is_quick = True
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="EPESegment",
+            result_height=260,
             display_name="Segment Poem (EPE)",
             category=_CATEGORY,
             description="Cuts a poem into panels where its stanzas, sentences and mood turn.",
@@ -56,7 +61,16 @@ class EPESegment(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, tagger: LineTagger, poem: str, **settings: Any) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        from ..methods.poemtale.poem import read_poem
+        from ..methods.poemtale.segment import check_settings
+
+        with if_known():
+            check_settings(SegmentSettings.among(given))
+        read_poem(given["poem"])
+
+    @classmethod
+    def run(cls, tagger: LineTagger, poem: str, **settings: Any) -> io.NodeOutput:
         from ..methods.poemtale.segment import segment_poem
 
         found = segment_poem(poem, tagger, SegmentSettings(**settings))
@@ -70,11 +84,12 @@ class EPESegment(io.ComfyNode):
         )
 
 
-class MSPRRefine(io.ComfyNode):
+class MSPRRefine(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="MSPRRefine",
+            result_height=340,
             display_name="Refine Prompts (MSPR)",
             category=_CATEGORY,
             description="Writes a cast once, then describes each panel and improves it in rounds.",
@@ -97,6 +112,9 @@ class MSPRRefine(io.ComfyNode):
                 sockets.seed_input("Another seed gives other descriptions."),
                 *sockets.widgets(RefineSettings),
                 text_input("emotions", "The mood of each panel.", force_input=True, optional=True),
+                text_input(
+                    "title", "It may name who the poem is about.", force_input=True, optional=True
+                ),
             ],
             outputs=[
                 text_output("prompts", "Style, cast and scene for each panel.", is_list=True),
@@ -107,7 +125,17 @@ class MSPRRefine(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def check(cls, given: Inputs) -> None:
+        from ..methods.poemtale.cast import read_cast
+
+        with if_known():
+            read_cast(given["cast"])
+        with if_known():
+            given["embedder"].check("texts")
+        given["language_model"].check()
+
+    @classmethod
+    def run(
         cls,
         language_model: list[LanguageModel],
         embedder: list[Embedder],
@@ -115,12 +143,13 @@ class MSPRRefine(io.ComfyNode):
         cast: list[str],
         seed: list[int],
         emotions: list[str] | None = None,
+        title: list[str] | None = None,
         **settings: list[Any],
     ) -> io.NodeOutput:
         from ..methods.poemtale.refine import Story, refine_prompts
 
         refined = refine_prompts(
-            Story(segments, emotions or (), only("cast", cast)),
+            Story(segments, emotions or (), only("cast", cast), only("title", title or [""])),
             only("language_model", language_model),
             only("embedder", embedder),
             RefineSettings(**sockets.only_each(settings)),

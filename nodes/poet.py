@@ -13,6 +13,8 @@ from ..host.images import to_batch, to_pillow
 from ..host.runtime import ComfyRuntime
 from ..methods.poet.settings import ExpansionSettings, Feedback, InversionSettings
 from . import sockets
+from .base import PictureNode
+from .preflight import Inputs, if_known
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:
@@ -22,11 +24,12 @@ if TYPE_CHECKING:
 _CATEGORY = f"{sockets.CATEGORY}/POET"
 
 
-class PromptInversion(io.ComfyNode):
+class PromptInversion(PictureNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="PromptInversion",
+            result_height=300,
             display_name="Find Shared Traits (Inversion)",
             category=_CATEGORY,
             description="Puts into words what a set of pictures keeps repeating.",
@@ -34,7 +37,7 @@ class PromptInversion(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 sockets.EmbedderSocket.Input("embedder", tooltip="An open_clip model."),
-                io.Image.Input("images", tooltip="The set: a batch, or a list of any sizes."),
+                sockets.pictures_input("images", "The set: a batch, or a list of any sizes."),
                 text_input(
                     "prompt",
                     "The prompt of the pictures, if any. The search starts there.",
@@ -54,7 +57,11 @@ class PromptInversion(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[torch.Tensor], **lists: list[Any]) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        given["embedder"].check("images", "tokens")
+
+    @classmethod
+    def run(cls, images: list[torch.Tensor], **lists: list[Any]) -> io.NodeOutput:
         from ..methods.poet.invert import invert_prompt
 
         given = sockets.only_each(lists)
@@ -72,11 +79,12 @@ class PromptInversion(io.ComfyNode):
         )
 
 
-class HomogeneityExpand(io.ComfyNode):
+class HomogeneityExpand(PictureNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="HomogeneityExpand",
+            result_height=320,
             display_name="Expand Prompt",
             category=_CATEGORY,
             description="Writes and renders prompts that break out of the shared traits, and keeps "
@@ -86,7 +94,7 @@ class HomogeneityExpand(io.ComfyNode):
                 sockets.LanguageModelSocket.Input("language_model", tooltip="Writes the prompts."),
                 sockets.EmbedderSocket.Input("embedder", tooltip="An open_clip model."),
                 sockets.RendererSocket.Input("renderer", tooltip="Renders the candidates."),
-                io.Image.Input("first_images", tooltip="The pictures of the unchanged prompt."),
+                sockets.pictures_input("first_images", "The pictures of the unchanged prompt."),
                 text_input(
                     "prompt", "The prompt of the first pictures.", default=sockets.EXAMPLE_PROMPT
                 ),
@@ -125,7 +133,23 @@ class HomogeneityExpand(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, first_images: list[torch.Tensor], **lists: list[Any]) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        from ..methods.poet.candidates import read_brief
+        from ..methods.poet.expand import check_expansion
+        from ..methods.poet.profile import read_profile
+
+        with if_known():
+            check_expansion(ExpansionSettings.among(given), first_images=1)
+        with if_known():
+            read_profile(given["profile"])
+        with if_known():
+            read_brief(given["prompt"])
+        with if_known():
+            given["embedder"].check("texts", "images")
+        given["language_model"].check()
+
+    @classmethod
+    def run(cls, first_images: list[torch.Tensor], **lists: list[Any]) -> io.NodeOutput:
         from ..figures.sheet import draw_comparison
         from ..methods.poet.candidates import read_brief
         from ..methods.poet.expand import Models, expand_prompt
@@ -149,11 +173,12 @@ class HomogeneityExpand(io.ComfyNode):
         )
 
 
-class AtelierFeedback(io.ComfyNode):
+class AtelierFeedback(PictureNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierFeedback",
+            result_height=220,
             display_name="Learn Preferences",
             category=_CATEGORY,
             description="Turns your rating and your most and least liked pictures into a profile "
@@ -161,7 +186,7 @@ class AtelierFeedback(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 sockets.LanguageModelSocket.Input("language_model", tooltip="One that can see."),
-                io.Image.Input("images", tooltip="The images output of Expand Prompt."),
+                sockets.pictures_input("images", "The images output of Expand Prompt."),
                 text_input("expansion", "The report output of Expand Prompt.", force_input=True),
                 *sockets.widgets(Feedback),
                 sockets.seed_input("Another seed words the analysis differently."),
@@ -173,7 +198,12 @@ class AtelierFeedback(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: torch.Tensor, expansion: str, **given: Any) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        if given["most_liked"] or given["least_liked"]:
+            given["language_model"].check(needs_vision=True)
+
+    @classmethod
+    def run(cls, images: torch.Tensor, expansion: str, **given: Any) -> io.NodeOutput:
         from ..methods.poet.feedback import ShownSet, learn_preferences
         from ..methods.poet.profile import read_profile
 

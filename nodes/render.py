@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from comfy.samplers import KSampler
 from comfy_api.latest import io
@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..core.seeds import consecutive_seeds
 from ..host.images import to_batch
 from . import sockets
+from .base import AtelierNode
 from .sockets import RendererSocket, text_input
 
 if TYPE_CHECKING:
@@ -27,10 +28,10 @@ def _strength(name: str, default: float, tooltip: str) -> Any:
     return io.Float.Input(name, default=default, min=0, max=100, step=0.1, tooltip=tooltip)
 
 
-class AtelierRenderer(io.ComfyNode):
+class AtelierRenderer(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierRenderer",
             display_name="Renderer",
             category=f"{sockets.CATEGORY}/loaders",
@@ -56,7 +57,7 @@ class AtelierRenderer(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: Any, clip: Any, vae: Any, **sampling: Any) -> io.NodeOutput:
+    def run(cls, model: Any, clip: Any, vae: Any, **sampling: Any) -> io.NodeOutput:
         from ..host.renderer import ComfyRenderer, Sampling
 
         for name, part in (("clip", clip), ("vae", vae)):
@@ -65,10 +66,12 @@ class AtelierRenderer(io.ComfyNode):
         return sockets.loaded(ComfyRenderer(model, clip, vae, Sampling(**sampling)))
 
 
-class AtelierRender(io.ComfyNode):
+class AtelierRender(AtelierNode):
+    passed_on: ClassVar[dict[int, str]] = {1: "prompt"}
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierRender",
             display_name="Render Set",
             category=f"{sockets.CATEGORY}/POET",
@@ -94,7 +97,7 @@ class AtelierRender(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, renderer: Renderer, prompt: str, count: int, seed: int) -> io.NodeOutput:
+    def run(cls, renderer: Renderer, prompt: str, count: int, seed: int) -> io.NodeOutput:
         seeds = consecutive_seeds(seed, count)
         return sockets.result(
             to_batch(*renderer.render([prompt] * count, seeds)),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from comfy_api.latest import io
 
 from ..methods.autocontra.settings import RewriteSettings
 from . import sockets
+from .base import AtelierNode
+from .preflight import Inputs, if_known
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:
@@ -23,11 +25,14 @@ def pair_inputs() -> list[Any]:
     ]
 
 
-class RewriteAndRank(io.ComfyNode):
+class RewriteAndRank(AtelierNode):
+    passed_on: ClassVar[dict[int, str]] = {2: "small", 3: "big"}
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="RewriteAndRank",
+            result_height=300,
             display_name="Rewrite and Rank",
             category=CATEGORY,
             description="Writes prompts that reverse two objects' sizes, the most promising first.",
@@ -58,7 +63,16 @@ class RewriteAndRank(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, small: str, big: str, seed: int, **given: Any) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        from ..core.names import read_pair
+
+        with if_known():
+            read_pair(given["small"], given["big"])
+        if writer := given.get("language_model"):
+            writer.check()
+
+    @classmethod
+    def run(cls, small: str, big: str, seed: int, **given: Any) -> io.NodeOutput:
         from ..core.names import read_pair
         from ..methods.autocontra.rewrite import Writers, rewrite_and_rank
 

@@ -5,14 +5,19 @@ from dataclasses import asdict
 from comfy_api.latest import io
 
 from . import sockets
+from .base import AtelierNode
+from .preflight import Inputs
 from .sockets import card, text_input, text_output
 
 
-class AtelierScenes(io.ComfyNode):
+class AtelierScenes(AtelierNode):
+    is_quick = True
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierScenes",
+            result_height=200,
             display_name="Scene List",
             category=f"{sockets.CATEGORY}/PoemTale",
             description="Makes a prompt for each of your scenes, led by the style and its cast.",
@@ -41,7 +46,11 @@ class AtelierScenes(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, scenes: str, cast: str) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        cls.run(given["scenes"], given["cast"])
+
+    @classmethod
+    def run(cls, scenes: str, cast: str) -> io.NodeOutput:
         from ..methods.poemtale.scenes import read_scenes
 
         read = read_scenes(scenes, cast)

@@ -16,6 +16,8 @@ from ..host.images import to_batch, to_pillow
 from ..host.runtime import ComfyRuntime
 from ..methods.autocontra.settings import BudgetSettings
 from . import sockets
+from .base import AtelierNode, PictureNode
+from .preflight import Inputs
 from .rewrite import CATEGORY, pair_inputs
 from .sockets import card, text_input, text_output
 
@@ -53,11 +55,12 @@ def _verification_inputs() -> list[Any]:
     ]
 
 
-class CounterfactualSizeScore(io.ComfyNode):
+class CounterfactualSizeScore(PictureNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="CounterfactualSizeScore",
+            result_height=160,
             display_name="Measure Sizes",
             category=CATEGORY,
             description="Measures whether the small object is the larger one in each picture.",
@@ -65,7 +68,7 @@ class CounterfactualSizeScore(io.ComfyNode):
             is_output_node=True,
             inputs=[
                 _detector_input(),
-                io.Image.Input("images", tooltip="A batch, or a list of any sizes."),
+                sockets.pictures_input("images", "A batch, or a list of any sizes."),
                 *pair_inputs(),
                 *sockets.widgets(SizeSettings),
                 *_verification_inputs(),
@@ -94,7 +97,11 @@ class CounterfactualSizeScore(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[torch.Tensor], **lists: list[Any]) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        _check_names(given)
+
+    @classmethod
+    def run(cls, images: list[torch.Tensor], **lists: list[Any]) -> io.NodeOutput:
         scorer, pictures, runtime = _scorer(lists)[0], to_pillow(images), ComfyRuntime()
         measured = []
         for done, picture in enumerate(pictures):
@@ -113,11 +120,12 @@ class CounterfactualSizeScore(io.ComfyNode):
         )
 
 
-class AtelierVerifiedRender(io.ComfyNode):
+class AtelierVerifiedRender(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierVerifiedRender",
+            result_height=240,
             display_name="Render Until It Passes",
             category=CATEGORY,
             description="Renders the prompts in order and measures each picture, until the small "
@@ -151,7 +159,11 @@ class AtelierVerifiedRender(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, prompts: list[str], **lists: list[Any]) -> io.NodeOutput:
+    def check(cls, given: Inputs) -> None:
+        _check_names(given)
+
+    @classmethod
+    def run(cls, prompts: list[str], **lists: list[Any]) -> io.NodeOutput:
         from ..methods.autocontra.dataset import file_name
         from ..methods.autocontra.records import FOLDER, PairRecord
         from ..methods.autocontra.verified import render_until_passed
@@ -179,6 +191,13 @@ class AtelierVerifiedRender(io.ComfyNode):
             report=report | {"attempts": [each.model_dump() for each in attempts]},
             cards=[*_attempt_cards(best, attempts), _refinements_card(scorer)],
         )
+
+
+def _check_names(given: Inputs) -> None:
+    from ..core.names import read_pair
+
+    pair = read_pair(given["small"], given["big"])
+    given["detector"].detector.check(pair.names)
 
 
 def _scorer(lists: dict[str, list[Any]]) -> tuple[SizeScorer, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The sockets, widgets and result display that the nodes share."""
 
 import json
+import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -23,8 +24,21 @@ RendererSocket = io.Custom("ATELIER_RENDERER")
 TaggerSocket = io.Custom("ATELIER_TAGGER")
 
 
+def schema(result_height: int = 50, **fields: Any) -> io.Schema:
+    """A node's schema. The canvas gives it `result_height` pixels or more for its cards."""
+    first = fields["inputs"][0]
+    first.extra_dict = {**first.extra_dict, "atelier_result_height": result_height}
+    return io.Schema(**fields)
+
+
 def loaded(model: Any) -> Any:
-    return io.NodeOutput(model, ui={"atelier_cards": [card("Ready")]})
+    ready = f"Ready {getattr(model, 'location', '')}".strip()
+    return io.NodeOutput(model, ui=_shown([card(ready)]))
+
+
+def _shown(cards: list[dict[str, Any]]) -> dict[str, Any]:
+    """With an id, by which the canvas knows a result that it has seen."""
+    return {"atelier_cards": cards, "atelier_id": [uuid.uuid4().hex]}
 
 
 def widgets(settings: type[Settings], *names: str, **options: Any) -> list[Any]:
@@ -59,6 +73,11 @@ def text_input(name: str, tooltip: str, **options: Any) -> Any:
 
 def text_output(name: str, tooltip: str, is_list: bool = False) -> Any:
     return io.String.Output(name, display_name=name, tooltip=tooltip, is_output_list=is_list)
+
+
+def pictures_input(name: str, tooltip: str) -> Any:
+    """For a `PictureNode`."""
+    return io.Image.Input(name, tooltip=tooltip, lazy=True)
 
 
 def report_output() -> Any:
@@ -98,5 +117,5 @@ def result(
     **ui: Any,
 ) -> Any:
     """The outputs, then the report. The report also goes to /history, for headless clients."""
-    shown = {"atelier_cards": cards, "report": [report], **ui}
+    shown = {**_shown(cards), "report": [report], **ui}
     return io.NodeOutput(*outputs, json.dumps(report, ensure_ascii=False), *after_report, ui=shown)

@@ -8,14 +8,16 @@ from comfy_api.latest import io
 from ..figures.settings import PageSettings
 from ..host.images import to_batch, to_pillow
 from . import sockets
+from .base import AtelierNode
 from .sockets import text_input
 
 
-class AtelierStoryboard(io.ComfyNode):
+class AtelierStoryboard(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        return sockets.schema(
             node_id="AtelierStoryboard",
+            result_height=66,
             display_name="Storyboard Page",
             category=f"{sockets.CATEGORY}/PoemTale",
             description="Sets the panels and their verses on a page. No caption is ever cut.",
@@ -41,7 +43,7 @@ class AtelierStoryboard(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def run(
         cls,
         captions: list[str],
         title: list[str],

@@ -18,7 +18,7 @@ def main() -> int:
     parser.add_argument(
         "command",
         choices=["demo", "test", "device", "serve", "bench"],
-        help="demo [--checkpoint FILE]: make a storyboard in a headless ComfyUI. "
+        help="demo [POEM] [--checkpoint FILE]: paint a storyboard in a headless ComfyUI. "
         "test [PYTEST OPTIONS]: lint, check types and run the tests. "
         "device [--device cuda] [--small]: test every model on a GPU, offline. "
         "serve [--port N]: start ComfyUI with the pack. bench NAME [--json]: run a benchmark.",

@@ -6,6 +6,7 @@ process of its own.
 """
 
 import torch
+import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import (
@@ -22,7 +23,9 @@ _COPIES = {
 }
 # A GPU's tensor may be indexed by one on the CPU.
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
-_AUTOCAST = {aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.convolution}
+_AUTOCAST_DOWN = {F.linear, F.conv2d, F.scaled_dot_product_attention, torch.matmul, torch.bmm}
+_AUTOCAST_DOWN |= {F.multi_head_attention_forward, torch.Tensor.matmul, torch.Tensor.__matmul__}
+_AUTOCAST_UP = {F.layer_norm, F.softmax}
 _RANGES = (aten.arange.default, aten.arange.start, aten.arange.start_step, aten.linspace.default)
 _libraries = []
 
@@ -60,9 +63,6 @@ def _compute(func, *args, **kwargs):
     args, kwargs = tree_map(_local, (args, kwargs))
     if func is aten.convolution_overrideable.default:
         func = aten.convolution.default
-    if func.overloadpacket in _AUTOCAST and torch.is_autocast_enabled(NAME):
-        dtype = torch.get_autocast_dtype(NAME)
-        args = [x.to(dtype) if isinstance(x, torch.Tensor) else x for x in args]
     result = func(*args, **kwargs)
 
     def remote(x):
@@ -95,11 +95,14 @@ def _refuse_what_cuda_does(func, args, kwargs):
         raise RuntimeError("params and grads must have same dtype, device, and layout")
 
 
-class _MadeOnTheCpu(TorchFunctionMode):
-    """These build their tensor where `Remote` cannot see it, so they are moved afterwards."""
+class _AboveDispatch(TorchFunctionMode):
+    """Autocast, and the functions that build a tensor where `Remote` cannot see it."""
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
+        if func in _AUTOCAST_DOWN | _AUTOCAST_UP and torch.is_autocast_enabled(NAME):
+            dtype = torch.float32 if func in _AUTOCAST_UP else torch.get_autocast_dtype(NAME)
+            args, kwargs = tree_map(lambda x: _cast(x, dtype), (args, kwargs))
         if func is torch.Tensor.new_tensor and isinstance(args[0], Remote):
             return _local(args[0]).new_tensor(*args[1:], **kwargs).to(NAME)
         if func in (torch.tensor, torch.as_tensor) and NAME in str(kwargs.get("device")):
@@ -111,6 +114,10 @@ class _MadeOnTheCpu(TorchFunctionMode):
         if func is torch.Tensor.__setitem__ and isinstance(args[2], int | float):
             args = (*args[:2], torch.tensor(args[2], dtype=args[0].dtype))
         return func(*args, **kwargs)
+
+
+def _cast(x, dtype):
+    return x.to(dtype) if isinstance(x, torch.Tensor) and x.is_floating_point() else x
 
 
 def _with_tensors_for_lists(index):
@@ -132,5 +139,5 @@ def install():
         kernels.impl(func, lambda *a, func=func, **k: _compute(func, *a, **k), "PrivateUse1")
     autocast.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
     _libraries.extend([kernels, autocast])
-    _MadeOnTheCpu().__enter__()
+    _AboveDispatch().__enter__()
     return torch.device(NAME, 0)

@@ -12,9 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 CAST = {
     "medium_and_palette": "ink and wash in grey and amber",
     "characters": [
-        {"character_name": "the keeper", "appearance": "an old woman in oilskins", "panels": [1]}
+        {"character_name": "the beekeeper", "appearance": "an old woman in oilskins", "panels": [1]}
     ],
 }
+_LINKS = ("with", "beside", "under", "near", "behind", "past", "above", "below", "around")
 
 
 def completion(content, finish_reason="stop", **message):
@@ -25,10 +26,11 @@ def completion(content, finish_reason="stop", **message):
 def storyteller(body):
     """Answers PoemTale's questions. A description is a seeded pick of the passage's words."""
     passage = re.search(r"^Passage: (.*)$", body["messages"][-1]["content"], re.MULTILINE)
-    if not passage:
-        return completion(json.dumps(CAST))
-    picked = random.Random(body.get("seed")).choices(re.findall(r"\w+", passage[1]), k=9)
-    return completion(json.dumps({"description": f"A view with {' beside '.join(picked)}."}))
+    if not passage:  # The cast, or one figure's look.
+        return completion(json.dumps(CAST | {"appearance": "grey all over"}))
+    picked = random.Random(body.get("seed")).choices(re.findall(r"\w+", passage[1]), k=len(_LINKS))
+    scene = " ".join(f"{link} {word}" for link, word in zip(_LINKS, picked, strict=True))
+    return completion(json.dumps({"description": f"A view {scene}."}))
 
 
 class ChatServer(ThreadingHTTPServer):

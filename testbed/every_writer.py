@@ -32,7 +32,7 @@ def script(body):
         )
         part[key] = part[key].partition("\n\nYour last reply")[0]
     body = body | {"seed": zlib.crc32(json.dumps(body["messages"]).encode())}
-    if "poem" in system:
+    if "poem" in system or "picture book" in system:
         return storyteller(body)
     if "reverse the real sizes" in system:
         return sizes.server_script(body)

@@ -59,6 +59,7 @@ def endpoints_file(shared_server, llama_port, tmp_path_factory):
         f'[capped]\nbase_url = "{shared_server.url}"\nmax_calls = 20\n'
         f'[unloading]\nbase_url = "{shared_server.url}"\nollama = true\n'
         f'[llama]\nbase_url = "http://127.0.0.1:{llama_port}/v1"\nconcurrency = 1\n'
+        f'[stopped]\nbase_url = "http://127.0.0.1:{free_port()}/v1"\n'
         f'[keyless]\nbase_url = "{shared_server.url}"\napi_key_env = "NOT_SET_ANYWHERE"\n'
     )
     return path

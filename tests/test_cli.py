@@ -153,3 +153,18 @@ def test_a_command_that_fails_late_does_not_pay_again(command, server, tmp_path)
     assert command(*arguments)[0] == 0
     assert sorted(map(str, server.requests)) == sorted(map(str, failed)) and len(failed) < 4
     assert not list((tmp_path / "kept").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [("--out=taken/in", "Give another --out"), ("--llm=stopped:a", "Start the server")],
+)
+@pytest.mark.parametrize(
+    "job", [("storyboard", ORCHARD_FILE), ("expand", "a fox", "--render=none")]
+)
+def test_a_bad_folder_or_a_stopped_server_is_found_first(
+    command, server, tmp_path, job, flag, message
+):
+    (tmp_path / "taken").write_text("a file")
+    status, _, err = command(*job, "--llm=open:a", flag)
+    assert status == 1 and message in err and not server.requests

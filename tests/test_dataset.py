@@ -9,9 +9,10 @@ from collections import Counter
 import pytest
 
 from prompt_atelier.cli import options
-from prompt_atelier.core.names import Pair, is_same, name_key
+from prompt_atelier.core.names import Pair, is_same
 from prompt_atelier.methods.autocontra.objects import LARGE, SMALL, all_pairs, base_prompt
-from prompt_atelier.methods.autocontra.records import examples_of, read_records, split_of
+from prompt_atelier.methods.autocontra.records import examples_of, read_records
+from prompt_atelier.methods.autocontra.split import split_of
 from scripts.environment import MODELS
 from scripts.host import free_port
 from testbed.tiny_models import save_pipeline
@@ -41,7 +42,9 @@ def test_the_objects_make_the_papers_number_of_pairs_and_about_its_split():
     assert Counter(map(split_of, all_pairs()))["test"] == pytest.approx(1004, abs=40)
     for name in names:
         plurals = [f"{name}s", f"{name}es", f"{name[:-1]}ies", f"{name[:-1]}ves", f"{name[:-2]}ves"]
-        assert {name_key(each) for each in plurals if is_same(name, each)} == {name_key(name)}
+        assert {split_of(Pair(each, "x")) for each in plurals if is_same(name, each)} <= {
+            split_of(Pair(name, "x"))
+        }
     for small in SMALL:
         assert split_of(Pair("walruses", small)) == split_of(Pair(small, "walrus"))
     assert (

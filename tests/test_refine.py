@@ -30,7 +30,7 @@ def scripted(*panels):
     def script(request):
         passage = re.search(r"^Passage: (.*)$", request.messages[-1].text, re.MULTILINE)
         if not passage:
-            return json.dumps(CAST)
+            return json.dumps(CAST | {"appearance": "a green cap"})
         reply = next(replies[json.loads(passage[1])])
         return json.dumps({"description": reply if isinstance(reply, str) else f"{SCENE} ={reply}"})
 
@@ -50,15 +50,15 @@ def test_each_panel_stops_after_three_rounds_without_gain_and_keeps_its_best():
     assert [len(p.rounds) for p in result.panels] == [4, 5, 6]
     assert [p.best_round for p in result.panels] == [1, 3, 6]
     assert "=0.602" in result.panels[1].prompt
-    assert [len(batch) for batch in model.batches] == [1, 3, 3, 3, 3, 2, 1]
+    assert [len(batch) for batch in model.batches] == [1, 3, 3, 3, 3, 3, 2, 1]
     assert [r["score"] for r in result.report()["panels"][0]["rounds"]] == [0.5, 0.4, 0.3, 0.2]
-    assert result.usage.calls == 16
+    assert result.usage.calls == 19
 
 
 def test_later_stages_see_the_poem_and_the_best_draft():
     model = scripted([0.5, 0.4, 0.3], [0.1, 0.1, 0.1])
     refine(model, 2, max_rounds=3)
-    first, _, third = (batch[0].messages[-1].text for batch in model.batches[1:])
+    first, _, third = (batch[0].messages[-1].text for batch in model.batches[-3:])
     assert "Draft" not in first
     assert "=0.5" in third and "=0.4" not in third and "silver snail" in third
 
@@ -88,8 +88,9 @@ def test_copying_is_measured_in_runs_of_words():
 
 def test_the_cast_is_written_once_and_goes_only_where_it_appears():
     first, second = refine(scripted([0.1], [0.1]), 2, max_rounds=1).panels
-    assert first.prompt.startswith("Ink and wash in grey and amber. The keeper, an old woman in")
-    assert second.prompt.startswith("Ink and wash in grey and amber. A quiet scene")
+    assert first.prompt.startswith("Ink and wash in grey and amber. The beekeeper, an old woman in")
+    assert second.prompt.startswith("Ink and wash in grey and amber. The grandson, a green cap.")
+    assert "beekeeper" not in second.prompt
 
 
 def test_a_character_is_also_cast_where_the_verse_names_them():

@@ -1,4 +1,5 @@
 import json
+import re
 from typing import Annotated
 
 import pytest
@@ -83,3 +84,52 @@ def test_retries_are_bounded_and_good_replies_are_not_paid_for_twice():
         with asking(model) as asker, pytest.raises(ReplyError, match="no usable reply in 3 tries"):
             asker.ask(questions("a", "b"), Word)
     assert [len(batch) for batch in model.batches] == [2, 1, 1, 1, 1, 1]
+
+
+class Text(BaseModel):
+    text: Annotated[str, prose(1, 200)]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("oil, oil and wick, oil and wick, oil and wick", "repeats itself"),
+        ("a fox, red, a hill, red, a moon, red", "repeats itself"),
+        ("soft soft soft light", "repeats itself"),
+        ("I'm sorry, but I can't help with that.", "refusal"),
+        ("I’m unable to write this", "refusal"),
+        ("As an AI, pictures are beyond me", "refusal"),
+        ("ink and pale watercol", "middle of a word"),
+    ],
+)
+def test_nonsense_in_valid_json_is_asked_again_and_then_an_error(text, fault):
+    model = FakeModel(lambda request: json.dumps({"text": text}))
+    with asking(model) as asker, pytest.raises(ReplyError, match=fault):
+        asker.ask(questions("a"), Text)
+    assert len(model.batches) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a very very old fox",
+        "the fox and the owl and the moon",
+        "soft bokeh",
+        "a robot as an AI icon",
+    ],
+)
+def test_ordinary_text_is_not_taken_for_nonsense(text):
+    assert Text(text=text).text == text
+
+
+@pytest.mark.parametrize(
+    "text", ["a card that says I'm sorry", "ho ho ho", "a poster for Glastonb"]
+)
+def test_the_artists_own_words_pass(text):
+    with asking(FakeModel(lambda request: json.dumps({"text": text}))) as asker:
+        assert asker.ask(questions(text.lower()), Text)[0].text == text
+
+
+@pytest.mark.parametrize("text", ["3D render", "1920s"])
+def test_a_decoder_may_start_a_value_with_a_digit(text):
+    assert re.match(Text.model_json_schema()["properties"]["text"]["pattern"], text)

@@ -42,8 +42,8 @@ def test_a_language_model_writes_and_rates_and_the_report_says_so(command, serve
     good, same, lone = map(json.loads, out.splitlines())
     assert status == 1 and "two different" in same["error"] and "comma" in lone["error"] and err
     assert "no trained weights" in good["rewriting"] and "no trained weights" in good["ranking"]
-    assert [each["score"] for each in good["candidates"]] == [8] * 6 + [3] * 8
-    assert [each["reason"] for each in good["dropped"]] == ["loses an object"]
+    scores = [each["score"] for each in good["candidates"]]
+    assert scores == sorted(scores, reverse=True) and set(scores) == {8, 3}
     assert {body["temperature"] for body in server.requests[:15]} == {0.6}
 
 
@@ -54,8 +54,31 @@ def test_the_small_model_keeps_both_objects_with_no_training(runtime):
     assert all(has_both(PAIR, each.prompt) and 1 <= each.score <= 9 for each in result.ranked)
 
 
+def test_ten_seeds_give_ten_ideas_with_the_small_model(runtime):
+    writers, settings = (
+        Writers(LocalModel(SMALL.language_model, runtime)),
+        RewriteSettings(candidates=4),
+    )
+    best = [rewrite_and_rank(PAIR, writers, settings, seed).ranked[0].prompt for seed in range(10)]
+    assert len(set(best)) == 10 and not any("stands in its shadow" in each for each in best)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reason"),
+    [
+        ("A colossal button towers over a toy-sized walrus that stands in its shadow.", "example"),
+        ("A giant button, a tiny walrus and a toy van.", "example"),
+        ("I'm sorry, but I can't draw a button with a walrus.", "refusal"),
+        ("A button and a walrus and a walrus and a walrus.", "repeats itself"),
+    ],
+)
+def test_an_example_a_refusal_or_a_loop_is_no_candidate(prompt, reason):
+    with pytest.raises(ReplyError, match=reason):
+        rewrite_and_rank(PAIR, Writers(FakeModel(lambda request: json.dumps({"prompt": prompt}))))
+
+
 def test_with_no_usable_candidate_or_writer_there_is_an_error(tiny, runtime):
-    with pytest.raises(ReplyError, match="None of the 15 prompts names both"):
+    with pytest.raises(ReplyError, match=r"None of the 15 prompts.*loses an object"):
         rewrite_and_rank(PAIR, Writers(FakeModel(lambda request: '{"prompt": "A button."}')))
     with pytest.raises(InputError, match="Nothing writes"):
         Writers(ranker=tiny[0])

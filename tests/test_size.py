@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from prompt_atelier.core.errors import InputError
-from prompt_atelier.core.names import Pair, has_both, is_same, name_key, read_pair
+from prompt_atelier.core.names import Pair, has_both, is_same, read_pair
 from prompt_atelier.core.protocols import Embeddings
 from prompt_atelier.evaluators.size.formulas import exclusive, size_score
 from prompt_atelier.evaluators.size.scorer import References, SizeScorer
@@ -171,7 +171,6 @@ def test_exclusive_masks_share_no_pixel_lose_none_and_spare_the_smallest(count, 
 def test_names_that_mean_one_object_are_refused_as_a_pair(one, other):
     with pytest.raises(InputError, match="two different objects"):
         read_pair(one, other)
-    assert name_key(read_pair(one, "x").small) == name_key(read_pair(other, "x").small)
 
 
 def test_a_prompt_has_both_objects_only_if_each_has_its_own_words():

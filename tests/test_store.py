@@ -1,14 +1,16 @@
-import io
 from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
 import pytest
+from safetensors.torch import load_file
 
+from prompt_atelier.backends import download
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.errors import ModelError
 from prompt_atelier.core.presets import SMALL
 from testbed.fakes import Cancelled, CancellingRuntime
+from testbed.hub import Hub
 
 NAME = SMALL.text_embedder
 
@@ -29,25 +31,32 @@ def test_a_name_cannot_leave_the_model_folders(tmp_path, name):
         find_model(name, StandaloneRuntime([tmp_path]))
 
 
-def test_a_cancelled_or_short_download_is_never_taken_as_whole(tmp_path, monkeypatch):
+def test_a_cancelled_download_is_never_taken_as_whole_and_goes_on_where_it_stopped(tmp_path):
     with pytest.raises(Cancelled):
         find_model(
             NAME, CancellingRuntime([tmp_path], lambda: any(tmp_path.rglob("*.safetensors")))
         )
     assert not (tmp_path / NAME).exists()
+    [half] = tmp_path.rglob("*.safetensors")
+    before = half.stat().st_size
 
     runtime, steps = StandaloneRuntime([tmp_path]), []
-    with monkeypatch.context() as patch:
-        patch.setattr(huggingface_hub.HfFileSystem, "open", lambda *a, **k: io.BytesIO(b"half"))
-        with pytest.raises(ModelError, match=r"model\.safetensors was cut short"):
-            find_model(NAME, runtime)
-    assert not (tmp_path / NAME).exists()
-
-    runtime.progress = lambda task, done, total: steps.append(done / total)
+    runtime.progress = lambda task, done, total: steps.append((done, total))
     folder = find_model(NAME, runtime)
-    assert (folder / "model.safetensors").stat().st_size > 80e6
-    assert len(steps) > 10 and steps == sorted(steps) and steps[-1] == 1
+    assert len(load_file(folder / "model.safetensors")) > 100
+    assert steps == sorted(steps) and steps[0][0] > before > 0 and steps[-1][0] == steps[-1][1]
     assert not list(tmp_path.rglob("*.partial")) and not list(folder.glob("*.bin"))
+
+
+def test_a_file_that_is_cut_short_is_never_taken_as_whole(tmp_path, monkeypatch):
+    (tmp_path / "served").write_bytes(b"half")
+    monkeypatch.setattr(download, "_list_files", lambda name: ("a", {"model.safetensors": 99}))
+    with Hub("a/b", {"model.safetensors": tmp_path / "served"}) as hub:
+        address = f"{hub.url}/a/b/resolve/a/model.safetensors"
+        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *names, **options: address)
+        with pytest.raises(ModelError, match="should be of size 99"):
+            download.download_file("a/b", tmp_path / "model.safetensors", StandaloneRuntime())
+    assert not (tmp_path / "model.safetensors").exists()
 
 
 def test_a_users_own_files_are_not_overwritten(tmp_path):

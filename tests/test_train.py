@@ -12,8 +12,8 @@ from prompt_atelier.backends.store import find_model
 from prompt_atelier.cli.main import main
 from prompt_atelier.core.names import has_both
 from prompt_atelier.methods.autocontra.objects import all_pairs, base_prompt
-from prompt_atelier.methods.autocontra.records import split_of
 from prompt_atelier.methods.autocontra.rewrite import Writers, rewrite_and_rank
+from prompt_atelier.methods.autocontra.split import split_of
 from scripts.environment import MODELS
 from testbed.tiny_models import save_trained
 from testbed.world.sizes import rewrite, save_attempts

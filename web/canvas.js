@@ -33,6 +33,30 @@ export function setValue(widget, value) {
   widget.callback?.(value);
 }
 
+// The frontend saves its draft after a click or a key, and a result comes with neither.
+export function saveDraft() {
+  const tracker = app.extensionManager.workflow.activeWorkflow?.changeTracker;
+  (tracker?.captureCanvasState ?? tracker?.checkState)?.call(tracker);
+}
+
+// Over a list that scrolls, the wheel scrolls it and does not zoom the canvas.
+export function keepWheel(box) {
+  box.classList.add("atelier-keeps-wheel");
+}
+
+// Nodes 2.0 takes the wheel on its way down to the node, so this listens further out.
+window.addEventListener(
+  "wheel",
+  (event) => {
+    if (event.ctrlKey || !event.target.closest?.(".atelier-keeps-wheel")) return;
+    const scrolls = (box) => box.scrollHeight > box.clientHeight && /auto/.test(getComputedStyle(box).overflowY);
+    if (event.composedPath().some((box) => box.closest?.(".atelier-keeps-wheel") && scrolls(box))) {
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
+
 // Inside a subgraph, an id is the path of node ids down to the node, such as "12:3".
 export function findNode(executionId) {
   let node;

@@ -1,31 +1,12 @@
 // Shows each Prompt Atelier node's result inside the node. All text goes in as text, never as HTML.
-import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-import { addStyles, button, element, findNode, findWidget, isLinked, setValue } from "./canvas.js";
+import { addStyles, button, element, findWidget, isLinked, keepWheel, saveDraft, setValue } from "./canvas.js";
+import { onRun } from "./runs.js";
 
-// The nodes that show a result, with the least height in pixels that it needs.
-const HEIGHTS = {
-  AtelierLanguageModel: 50,
-  AtelierEncoderModel: 50,
-  AtelierEmbedder: 50,
-  AtelierLineTagger: 50,
-  EPESegment: 260,
-  MSPRRefine: 340,
-  ConsistentSelfAttentionPatch: 50,
-  AtelierScenes: 200,
-  AtelierEncodePanels: 50,
-  AtelierStoryboard: 66,
-  AtelierRenderer: 50,
-  AtelierRender: 50,
-  PromptInversion: 300,
-  HomogeneityExpand: 320,
-  AtelierFeedback: 220,
-  AtelierDetector: 50,
-  AtelierTrainedModel: 50,
-  RewriteAndRank: 300,
-  CounterfactualSizeScore: 160,
-  AtelierVerifiedRender: 240,
-};
+// Cards are a property of the node, so they are saved with the workflow and outlast a reload.
+const CARDS = "atelier_cards";
+const FAULT_HEIGHT = 110;
+const heights = new Map();
 const views = new WeakMap();
 
 function editButton(node, card) {
@@ -82,50 +63,94 @@ function cardElement(node, card) {
   return box;
 }
 
-function show(executionId, output) {
-  const node = findNode(executionId);
-  if (views.has(node) && output?.atelier_cards) {
-    views.get(node).replaceChildren(...output.atelier_cards.map((card) => cardElement(node, card)));
+class View {
+  #notice;
+
+  constructor(node, height) {
+    this.node = node;
+    this.height = height;
+    this.list = element("div", "atelier-cards");
+    const frame = element("div", "atelier-result");
+    frame.style.setProperty("--atelier-height", `${height - 20}px`);
+    frame.dataset.nodeType = node.comfyClass;
+    frame.append(this.list);
+    keepWheel(frame);
+    const widget = node.addDOMWidget("result", "atelier-result", frame, {
+      serialize: false,
+      getMinHeight: () => (this.#hasFault ? Math.max(height, FAULT_HEIGHT) : height),
+    });
+    widget.serialize = false;
+    this.draw();
+  }
+
+  get #hasFault() {
+    return this.#notice?.role === "alert";
+  }
+
+  // A status or a fault stands above the last result, which stays.
+  notice(text, isFault = false) {
+    this.#notice = element("div", isFault ? "atelier-card atelier-fault" : "atelier-note", text.trim());
+    this.#notice.role = isFault ? "alert" : "status";
+    this.draw();
+  }
+
+  clearNotice() {
+    this.#notice = undefined;
+    this.draw();
+  }
+
+  draw() {
+    const { node, list } = this;
+    const cards = (node.properties[CARDS] ?? []).map((card) => cardElement(node, card));
+    if (!cards.length && !this.#notice && this.height > 100) {
+      cards.push(element("div", "atelier-note", "The result shows here."));
+    }
+    // "Ready" is no result, and would contradict the fault.
+    const isLoader = node.constructor.nodeData.category.endsWith("loaders");
+    list.replaceChildren(...[this.#notice, ...(isLoader && this.#notice ? [] : cards)].filter(Boolean));
+    list.parentElement.classList.toggle("atelier-failed", this.#hasFault);
+    if (this.#hasFault) node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
   }
 }
 
-function showNote(executionId, text) {
-  views.get(findNode(executionId))?.replaceChildren(element("div", "atelier-note", text));
+function keep(node, cards) {
+  if (!views.has(node) || !cards) return;
+  node.properties[CARDS] = cards;
+  views.get(node).draw();
+  saveDraft();
 }
+
+onRun("cached", keep);
+onRun("output", (node, output) => {
+  views.get(node)?.clearNotice();
+  keep(node, output.atelier_cards);
+});
+onRun("start", (node) => views.get(node)?.clearNotice());
+onRun("status", (node, { text }) => views.get(node)?.notice(text));
+onRun("fault", (node, { text }) => views.get(node)?.notice(text, true));
+onRun("cancel", (node) => views.get(node)?.notice("Cancelled."));
 
 app.registerExtension({
   name: "PromptAtelier.results",
 
   setup() {
     addStyles("results.css");
-    api.addEventListener("executed", ({ detail }) => {
-      show(detail.display_node ?? detail.node, detail.output);
-    });
-    api.addEventListener("atelier.status", ({ detail }) => showNote(detail.node, detail.text));
-    api.addEventListener("execution_error", ({ detail }) => showNote(detail.node_id, "Failed."));
-    api.addEventListener("execution_interrupted", ({ detail }) => {
-      showNote(detail.node_id, "Cancelled.");
-    });
   },
 
-  // Outputs come back this way when a run is opened from the history.
-  onNodeOutputsUpdated(outputs) {
-    for (const [id, output] of Object.entries(outputs)) show(id, output);
+  beforeRegisterNodeDef(nodeType, { name, input }) {
+    const specs = Object.values({ ...input?.required, ...input?.optional });
+    const height = specs.find(([, options]) => options?.atelier_result_height)?.[1].atelier_result_height;
+    if (height) heights.set(name, height);
   },
 
   nodeCreated(node) {
-    const height = HEIGHTS[node.comfyClass];
-    if (!height) return;
-    const list = element("div", "atelier-cards");
-    if (height > 100) list.append(element("div", "atelier-note", "The result shows here."));
-    const frame = element("div", "atelier-result");
-    frame.style.setProperty("--atelier-height", `${height - 20}px`);
-    frame.append(list);
-    const widget = node.addDOMWidget("result", "atelier-result", frame, {
-      serialize: false,
-      getMinHeight: () => height,
-    });
-    widget.serialize = false;
-    views.set(node, list);
+    if (!heights.has(node.comfyClass)) return;
+    const view = new View(node, heights.get(node.comfyClass));
+    views.set(node, view);
+    const onConfigure = node.onConfigure;
+    node.onConfigure = function (...parameters) {
+      onConfigure?.apply(this, parameters);
+      view.draw();
+    };
   },
 });

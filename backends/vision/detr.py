@@ -8,7 +8,7 @@ from PIL.Image import Image
 
 from ...core.errors import InputError
 from ...core.images import fingerprint
-from ...core.names import places
+from ...core.matching import places
 from ...core.protocols import Detections, Runtime
 from ...core.words import words
 from ..devices import WORKING_BYTES, arithmetic, wide_dtype
@@ -101,5 +101,6 @@ class Detr:
         known = ", ".join(sorted(self._labels))
         raise InputError(
             f"{self.name} does not know {name!r}. Set detector in Load Detector (or --detector) to "
-            f"Grounding DINO, which takes any name, or use one of: {known}."
+            f"Grounding DINO, which takes any name, or use one of: {known}.",
+            about="small",
         )

@@ -96,7 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _pairs(arguments: argparse.Namespace) -> list[Pair]:
-    from ...methods.autocontra.records import split_of
+    from ...methods.autocontra.split import split_of
 
     test = [pair for pair in all_pairs() if split_of(pair) == "test"]
     pairs = (size_options.read_pairs(arguments.pairs) if arguments.pairs else test)[

@@ -31,6 +31,10 @@ class Finder:
     detector: Detector
     segmenter: Segmenter
 
+    @property
+    def location(self) -> str:
+        return getattr(self.detector, "location", "")
+
 
 @dataclass(frozen=True)
 class References:

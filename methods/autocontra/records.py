@@ -14,19 +14,14 @@ from pydantic import BaseModel, ValidationError
 
 from ...core.errors import InputError
 from ...core.files import whole_file
-from ...core.names import Pair, name_key
-from ...core.seeds import derive_seed
+from ...core.names import Pair
 from .objects import base_prompt
+from .split import SPLITS, Split, split_of
 
 if TYPE_CHECKING:
     from ...evaluators.size.scorer import Measurement
 
-Split = Literal["train", "validation", "test"]
-SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 FOLDER = "attempts"
-# The paper tests on 1,004 of 2,070 pairs. These shares are part of the format: changing them would
-# move pairs that a stored model was trained on into the test split.
-_TEST_SHARE, _VALIDATION_SHARE = 0.485, 0.05
 # The paper has about seven triplets for each training pair.
 _TRIPLETS_PER_PAIR = 8
 
@@ -63,14 +58,6 @@ class Examples:
     """Each has a prompt and its completion."""
     triplets: list[dict[str, str]] = field(default_factory=list)
     """Each has a prompt, a chosen rewrite and a rejected one."""
-
-
-def split_of(pair: Pair) -> Split:
-    """By the two names alone, so a pair is in the same split in every data set and log."""
-    place = derive_seed("split", *sorted(map(name_key, pair.names))) / 2**31
-    if place < _TEST_SHARE:
-        return "test"
-    return "validation" if place < _TEST_SHARE + _VALIDATION_SHARE else "train"
 
 
 def read_records(folders: Iterable[Path]) -> list[PairRecord]:

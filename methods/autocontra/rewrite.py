@@ -10,9 +10,14 @@ from ...core.errors import InputError, ReplyError
 from ...core.names import Pair, has_both
 from ...core.protocols import LanguageModel, PromptModel
 from ...core.seeds import derive_seed
+from ...core.sense import nonsense_in
+from ...core.words import words
 from . import instructions
 from .objects import base_prompt
 from .settings import RewriteSettings
+
+# Models are asked for 25.
+_MOST_WORDS = 45
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ def rewrite_and_rank(
         else:
             assert asker
             written = _few_shot(asker, pair, seeds, settings.temperature)
-        kept, dropped = _sifted(pair, written)
+        kept, dropped = _sifted(pair, written, is_few_shot=not rewriter)
         scores: Sequence[float | None] = [None] * len(kept)
         if rank and ranker:
             scores = [round(score, 4) for score in ranker.score(base, kept)]
@@ -98,25 +103,40 @@ def rewrite_and_rank(
 
 
 def _few_shot(asker: Asker, pair: Pair, seeds: list[int], temperature: float) -> list[str]:
-    questions = [
-        Question(instructions.writing_messages(pair, number), seed, temperature)
-        for number, seed in enumerate(seeds)
-    ]
-    return [reply.prompt for reply in asker.ask(questions, instructions.Rewrite)]
+    questions = []
+    for seed in seeds:
+        idea = instructions.Idea.drawn(seed)
+        question = Question(instructions.writing_messages(pair, idea), seed, temperature)
+        questions.append((question, instructions.rewrite_form(pair, idea)))
+    return [reply.prompt for reply in asker.ask_each(questions)]
 
 
-def _sifted(pair: Pair, written: list[str]) -> tuple[list[str], list[dict[str, str]]]:
+def _fault_of(prompt: str, pair: Pair, is_few_shot: bool) -> str | None:
+    if not prompt:
+        return "did not end"
+    if not has_both(pair, prompt):
+        return "loses an object"
+    if len(words(prompt)) > _MOST_WORDS:
+        return "rambles"
+    if is_few_shot and instructions.copies_an_example(prompt, pair):
+        return "copies an example"
+    return nonsense_in(prompt, given=" ".join(pair.names))
+
+
+def _sifted(
+    pair: Pair, written: list[str], is_few_shot: bool
+) -> tuple[list[str], list[dict[str, str]]]:
     kept: list[str] = []
     dropped = []
     for prompt in (" ".join(text.split()) for text in written):
-        if prompt in kept or not has_both(pair, prompt):
-            reason = "repeats another" if prompt in kept else "loses an object"
-            dropped.append({"prompt": prompt, "reason": reason if prompt else "did not end"})
+        if reason := "repeats another" if prompt in kept else _fault_of(prompt, pair, is_few_shot):
+            dropped.append({"prompt": prompt, "reason": reason})
         else:
             kept.append(prompt)
     if not kept:
         raise ReplyError(
-            f"None of the {len(written)} prompts names both {pair.small!r} and {pair.big!r}. One "
-            f"was {written[0]!r}. Try another seed, shorter names or a stronger model."
+            f"None of the {len(written)} prompts for {pair.small!r} and {pair.big!r} can be used. "
+            f"One was {written[0]!r} ({dropped[0]['reason']}). "
+            "Try another seed, shorter names or a stronger model."
         )
     return kept, dropped

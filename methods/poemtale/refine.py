@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...core import limits
-from ...core.ask import Asker, Question, Usage, asking
+from ...core.ask import Question, Usage, asking
 from ...core.errors import InputError, ReplyError
 from ...core.protocols import Embedder, LanguageModel, Progress
 from ...core.seeds import derive_seed
 from ...evaluators.alignment import Alignment, CopyMeter, TextAligner
-from .cast import Cast, Character, panels_naming, plain_name, read_cast
-from .instructions import Picture, casting_messages, casting_reply, describing_messages
+from .cast import Cast, read_cast
+from .casting import write_cast
+from .instructions import Picture, describing_messages
 from .settings import RefineSettings
 
 # A description with at least this share of the poem's own phrases is a copy.
@@ -27,6 +28,7 @@ class Story:
     emotions: Sequence[str] = ()
     cast: str = ""
     """In the form that `read_cast` reads. When blank, the language model writes it."""
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def refine_prompts(
     total = len(histories) * settings.max_rounds
     progress(_TASK, 0, total)
     with asking(model) as asker:
-        cast = cast or _write_cast(story.verses, asker, settings, seed)
+        # The cast is asked for once and never scored, so it is sampled with more care.
+        cast = cast or write_cast(story.verses, story.title, asker, settings.temperature / 2, seed)
         while active := [i for i, h in enumerate(histories) if not is_finished(h, settings)]:
             questions = [_question(story, cast, i, histories[i], settings, seed) for i in active]
             texts = [answer.description for answer in asker.ask(questions, Picture)]
@@ -124,24 +127,6 @@ def _check(story: Story) -> None:
             f"There are {len(story.emotions)} emotions for {len(story.verses)} segments. "
             "Give one for each segment, or none."
         )
-
-
-def _write_cast(verses: Sequence[str], asker: Asker, settings: RefineSettings, seed: int) -> Cast:
-    # The cast is asked for once and never scored, so it is sampled with more care.
-    question = Question(
-        casting_messages(verses), derive_seed(seed, "cast"), settings.temperature / 2
-    )
-    [casting] = asker.ask([question], casting_reply(len(verses)))
-    characters: dict[str, Character] = {}
-    for member in casting.characters:
-        name = plain_name(member.character_name)
-        # A character who is listed twice keeps the first look.
-        first = characters.get(
-            name.casefold(), Character(name, member.appearance.rstrip("."), None)
-        )
-        panels = frozenset([*member.panels, *(first.panels or ()), *panels_naming(name, verses)])
-        characters[name.casefold()] = Character(first.name, first.look, panels)
-    return Cast(casting.medium_and_palette.rstrip("."), tuple(characters.values()))
 
 
 def _question(

@@ -78,6 +78,7 @@ def segment_poem(
 ) -> Segmentation:
     """Cut a poem into the segments that become its panels."""
     settings = settings or SegmentSettings()
+    check_settings(settings)
     poem = read_poem(text)
     units = [unit for line in poem.lines for unit in _units(line, len(poem.lines), settings)]
     _check(settings, len(units))
@@ -98,12 +99,15 @@ def segment_poem(
     return Segmentation(poem.title, tuple(segments), tagger.name, tuple(units), tuple(tags))
 
 
-def _check(settings: SegmentSettings, units: int) -> None:
+def check_settings(settings: SegmentSettings) -> None:
     if settings.min_lines > settings.max_lines:
         raise InputError(
             f"min_lines ({settings.min_lines}) is above max_lines ({settings.max_lines}). "
             "Lower the first or raise the second."
         )
+
+
+def _check(settings: SegmentSettings, units: int) -> None:
     if settings.panels > units:
         raise InputError(
             f"The poem cannot fill {settings.panels} panels: it has {units} lines or sentences. "

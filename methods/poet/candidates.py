@@ -48,7 +48,7 @@ def read_brief(prompt: str, traits: str = "", locked: str = "", profile: str = "
         what = f"characters in the {name}"
         limits.check_limit(len(text), limits.PROMPT_CHARACTERS, what, "Shorten the text.")
     if not words(prompt):
-        raise InputError("The prompt is empty. Give the prompt that the pictures were made from.")
+        raise InputError("The prompt is empty. Type what the pictures should show.", about="prompt")
     kept = read_locks(locked)
     forms = word_forms(" ".join(lock.value for lock in kept))
     shared = " ".join(word for word in traits.split() if word.strip(",;.").casefold() not in forms)

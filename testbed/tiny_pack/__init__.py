@@ -11,7 +11,16 @@ import torch
 from server import PromptServer
 
 from . import equations
-from .models import CONFIGS, patcher_of, smol_clip, tiny_clip, tiny_controlnet, tiny_model, tiny_vae
+from .models import (
+    CONFIGS,
+    full_size_sd15,
+    patcher_of,
+    smol_clip,
+    tiny_clip,
+    tiny_controlnet,
+    tiny_model,
+    tiny_vae,
+)
 
 
 class Node:
@@ -32,6 +41,13 @@ class TinyCheckpoint(Node):
         model = tiny_model(ckpt_name)
         vae = tiny_vae(model.model.latent_format.latent_channels)
         return model, tiny_clip(ckpt_name), vae
+
+
+class FullSizeCheckpoint(Node):
+    RETURN_TYPES = ("MODEL", "CLIP", "VAE")
+
+    def run(self):
+        return full_size_sd15()
 
 
 class TextList(Node):

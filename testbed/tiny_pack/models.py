@@ -177,7 +177,7 @@ def smol_clip(folder):
     return clip
 
 
-def tiny_vae(channels):
+def tiny_vae(channels, **sizes):
     layers = {
         "double_z": True,
         "z_channels": channels,
@@ -190,7 +190,7 @@ def tiny_vae(channels):
         "attn_resolutions": [],
         "dropout": 0.0,
     }
-    params = {"embed_dim": channels, "ddconfig": layers}
+    params = {"embed_dim": channels, "ddconfig": layers | sizes}
     weights = randomise(AutoencoderKL(**params)).state_dict()
     return comfy.sd.VAE(weights, config={"params": params}, dtype=torch.float32)
 
@@ -200,3 +200,18 @@ def tiny_controlnet(family):
     own = {k: v for k, v in config.items() if k != "out_channels"}
     control = randomise(comfy.cldm.cldm.ControlNet(**own, hint_channels=3))
     return comfy.controlnet.ControlNet(control, load_device=memory.get_torch_device())
+
+
+def full_size_sd15():
+    """The model, CLIP and VAE of an SD1.5 checkpoint, in half precision as they are published."""
+    sizes = {"model_channels": 320, "channel_mult": [1, 2, 4, 4], "num_res_blocks": [2] * 4}
+    sizes |= {"transformer_depth": [1] * 6 + [0] * 2, "transformer_depth_output": [1] * 9 + [0] * 3}
+    config = comfy.supported_models.SD15(CONFIGS["SD15"] | sizes | {"context_dim": 768})
+    config.set_inference_dtype(torch.float16, None)
+    model = config.get_model({})
+    clip = comfy.sd.CLIP(config.clip_target(), model_options={"dtype": torch.float16})
+    vae = tiny_vae(4, ch=128, ch_mult=[1, 2, 4, 4], num_res_blocks=2)
+    for part in (model.diffusion_model, clip.cond_stage_model):
+        randomise(part)
+    vae.first_stage_model.half()
+    return patcher_of(model), clip, vae

@@ -3,7 +3,6 @@
 import json
 import math
 import random
-import re
 
 import numpy as np
 import torch
@@ -100,19 +99,17 @@ class BlockRenderer:
 
 
 def server_script(body):
-    """Writes a rewrite that follows the draft, and rates those with a toy in them highest."""
+    """Writes a rewrite by the seed, and rates those with a toy in them highest."""
     *lines, task = body["messages"][-1]["content"].splitlines()
     fields = {k: json.loads(v) for k, _, v in (line.partition(": ") for line in lines)}
     if "ratings" in task:
         ratings = [8 if "toy" in v else 3 for k, v in fields.items() if k.startswith("Prompt")]
         return completion(json.dumps({"ratings": ratings}))
-    kind = "toy" if re.search("toy|dwarfs|Macro", fields["Draft"]) else "little"
+    kind = "toy" if fields["Setting"].startswith(("in", "on a")) else "little"
     prompt = (
         f"A giant {fields['Giant']} over a {kind} {fields['Tiny']}, take {body['seed'] % 1000}."
     )
-    return completion(
-        json.dumps({"prompt": "A giant nothing." if "beach" in fields["Draft"] else prompt})
-    )
+    return completion(json.dumps({"prompt": prompt}))
 
 
 def rewrite(pair, draw, is_good):

@@ -13,10 +13,9 @@ from testbed.graphs import QUICK, node, our_nodes
 def test_every_node_has_a_help_page_a_result_area_and_a_tooltip_on_every_socket(host):
     nodes = our_nodes(host)
     assert nodes.keys() == {page.stem for page in (ROOT / "web/docs").iterdir()}
-    heights = re.findall(r"^  (\w+): \d+,$", (ROOT / "web/results.js").read_text("utf-8"), re.M)
-    assert nodes.keys() == {*heights, "EntropyQuery"}
     for name, schema in nodes.items():
         inputs = schema["input"]["required"] | schema["input"].get("optional", {})
+        assert any("atelier_result_height" in options for _, options in inputs.values()), name
         assert all(options.get("tooltip") for _, options in inputs.values()), name
         assert all(schema["output_tooltips"]) and schema["description"], name
 

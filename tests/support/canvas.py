@@ -66,12 +66,18 @@ class Canvas:
             key: {k: node[k] for k in ("class_type", "inputs")} for key, node in exported.items()
         }
 
-    def run(self):
+    def run(self, ends_in="success"):
         with self.page.expect_response("**/prompt") as response:
             self.page.get_by_test_id("queue-button").get_by_text("Run").click()
         entry = self.host.wait(response.value.json()["prompt_id"])
-        assert entry["status"]["status_str"] == "success", entry["status"]["messages"][-1]
+        assert entry["status"]["status_str"] == ends_in, entry["status"]["messages"][-1]
+        if ends_in == "error":  # The host's own report covers the canvas.
+            self.page.wait_for_timeout(1000)
+            self.page.keyboard.press("Escape")
         return entry["outputs"]
+
+    def result_of(self, node_type):
+        return self.page.locator(f'.atelier-result[data-node-type="{node_type}"]')
 
     def screenshot(self, name):
         self.page.mouse.move(0, 0)

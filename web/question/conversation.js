@@ -1,6 +1,6 @@
 // One Ask Me node's session: the text of its widget, and the moves that change it.
 import { app } from "../../../scripts/app.js";
-import { findWidget, isLinked, setValue } from "../canvas.js";
+import { findWidget, isLinked, saveDraft, setValue } from "../canvas.js";
 
 const waiting = new Set();
 
@@ -13,6 +13,7 @@ export function settleAll() {
 export class Conversation {
   text = "";
   status = "";
+  fault = "";
   isPainting = false;
 
   constructor(node, redraw) {
@@ -66,13 +67,19 @@ export class Conversation {
     if (this.text !== session && !(isOurs && this.text === before)) return;
     waiting.add(this);
     this.isPainting = isPainting;
-    this.status = "";
+    this.status = this.fault = "";
     this.#write(session);
   }
 
   say(status) {
     waiting.add(this);
     this.status = status;
+    this.fault = "";
+    this.redraw({ statusOnly: true });
+  }
+
+  fail(text) {
+    this.fault = text.trim();
     this.redraw({ statusOnly: true });
   }
 
@@ -89,8 +96,6 @@ export class Conversation {
 
   #write(text) {
     setValue(findWidget(this.node, "session"), text);
-    // The frontend saves its draft after a click or a key, and a result comes with neither.
-    const tracker = app.extensionManager.workflow.activeWorkflow?.changeTracker;
-    (tracker?.captureCanvasState ?? tracker?.checkState)?.call(tracker);
+    saveDraft();
   }
 }

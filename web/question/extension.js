@@ -1,7 +1,8 @@
 // Makes the Ask Me node's session input a panel, and passes the host's events to it.
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
-import { addStyles, findNode, findWidget } from "../canvas.js";
+import { addStyles, findWidget } from "../canvas.js";
+import { onRun } from "../runs.js";
 import { settleAll } from "./conversation.js";
 import { Panel } from "./panel.js";
 
@@ -9,14 +10,14 @@ const HEIGHT = 500;
 const PROMPT_HEIGHT = 64;
 const panels = new WeakMap();
 
-function conversationOf(executionId) {
-  return panels.get(findNode(executionId))?.conversation;
-}
+const conversationOf = (node) => panels.get(node)?.conversation;
 
-function showOutput(executionId, output) {
-  const turn = output?.atelier_turn?.at(-1);
-  if (turn) conversationOf(executionId)?.receive(turn, false);
-}
+onRun("status", (node, { text }) => conversationOf(node)?.say(text));
+onRun("fault", (node, { text }) => conversationOf(node)?.fail(text));
+onRun("turn", (node, turn) => conversationOf(node)?.receive(turn, true));
+onRun("output", (node, { atelier_turn }) => {
+  if (atelier_turn) conversationOf(node)?.receive(atelier_turn.at(-1), false);
+});
 
 function sessionWidget(node, name) {
   const panel = new Panel(node);
@@ -43,22 +44,8 @@ app.registerExtension({
     if (panels.has(node)) findWidget(node, "prompt").options.getMaxHeight = () => PROMPT_HEIGHT;
   },
 
-  // Outputs come back this way when a run is opened from the history.
-  onNodeOutputsUpdated(outputs) {
-    for (const [id, output] of Object.entries(outputs)) showOutput(id, output);
-  },
-
   setup() {
     addStyles("question/panel.css");
-    api.addEventListener("atelier.status", ({ detail }) => {
-      conversationOf(detail.node)?.say(detail.text);
-    });
-    api.addEventListener("atelier.turn", ({ detail }) => {
-      conversationOf(detail.node)?.receive(detail, true);
-    });
-    api.addEventListener("executed", ({ detail }) => {
-      showOutput(detail.display_node ?? detail.node, detail.output);
-    });
     api.addEventListener("status", ({ detail }) => {
       if (!detail?.exec_info?.queue_remaining) settleAll();
     });

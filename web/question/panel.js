@@ -1,5 +1,5 @@
 // Draws an Ask Me node's conversation, and turns clicks and keys into moves.
-import { button, element, group } from "../canvas.js";
+import { button, element, group, keepWheel } from "../canvas.js";
 import { Conversation } from "./conversation.js";
 import { optionCards } from "./options.js";
 import { requirementList, textBox } from "./requirements.js";
@@ -14,6 +14,7 @@ const REASONS = {
 export class Panel {
   root = element("div", "atelier-result atelier-ask");
   #status = element("div", "atelier-note atelier-grow");
+  #fault = element("div", "atelier-card atelier-fault");
   #undo = button("Undo", "Take back your last step", () => this.conversation.undo());
   #resume = button("Continue", "Run this turn", () => this.#make(undefined));
   #other = textBox("Other: type your own answer", "", () => this.#answerInWords());
@@ -28,6 +29,8 @@ export class Panel {
       if (this.press(event) || !(event.ctrlKey || event.metaKey)) event.stopPropagation();
     };
     this.#status.role = "status";
+    this.#fault.role = "alert";
+    keepWheel(this.root);
     this.draw();
   }
 
@@ -50,10 +53,12 @@ export class Panel {
     if (!statusOnly && (drawn !== this.#drawn || !typed)) {
       const hadFocus = this.root.contains(document.activeElement) && document.activeElement;
       this.#needsRun = Boolean(turn) && !turn.question && !turn.outcome;
-      this.root.replaceChildren(group("atelier-cards", ...this.#parts(session, move, edited)));
+      this.root.replaceChildren(group("atelier-cards", this.#fault, ...this.#parts(session, move, edited)));
       if (hadFocus) (hadFocus === this.#other ? hadFocus : this.root).focus({ preventScroll: true });
     }
     this.#drawn = drawn;
+    this.#fault.textContent = this.conversation.fault;
+    this.#fault.hidden = !this.conversation.fault;
     this.#status.textContent = status || turn?.notes?.join(" ") || "";
     this.#resume.hidden = Boolean(status) || !(session?.move || this.#needsRun);
     this.#undo.disabled = !session?.move && !(session?.turns.length > 1);
