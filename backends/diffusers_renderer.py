@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from ..core.conditioning import stack_prompts
 from ..core.errors import InputError, ModelError
 from ..core.protocols import Runtime
 from ..core.render_settings import RenderSettings
+from ..core.words import unescaped
 from .devices import WORKING_BYTES
 from .extras import needs_extra
 
@@ -37,7 +39,9 @@ class DiffusersRenderer:
                 raise ValueError(f"it is a {kind}")
             with warnings.catch_warnings():  # Older versions ignore the argument's new name.
                 warnings.filterwarnings("ignore", "`torch_dtype` is deprecated")
-                self.pipeline = DiffusionPipeline.from_pretrained(name, torch_dtype=dtype)
+                self.pipeline = DiffusionPipeline.from_pretrained(
+                    name, torch_dtype=dtype, variant=_variant(Path(name))
+                )
         except (OSError, ValueError) as error:
             raise ModelError(
                 f"The diffusion model {name} cannot be loaded: {error}\n"
@@ -104,11 +108,17 @@ class DiffusersRenderer:
             encoders.append((pipeline.tokenizer_2, pipeline.text_encoder_2))
         states = []
         for tokenizer, encoder in encoders:
-            runs = _token_runs(tokenizer, prompt, encoder.config.max_position_embeddings)
+            runs = _token_runs(tokenizer, unescaped(prompt), encoder.config.max_position_embeddings)
             output = encoder(runs.to(encoder.device), output_hidden_states=True)
             hidden = output.hidden_states[-2] if self._is_xl else output.last_hidden_state
             states.append(hidden.flatten(0, 1)[None])
         return torch.cat(states, dim=-1), output[0][:1]
+
+
+def _variant(folder: Path) -> str | None:
+    """Many people download only the half-precision files, such as model.fp16.safetensors."""
+    weights = list(folder.glob("unet/diffusion_pytorch_model*"))
+    return "fp16" if weights and all(".fp16" in file.name for file in weights) else None
 
 
 def _token_runs(tokenizer: Any, prompt: str, length: int) -> torch.Tensor:

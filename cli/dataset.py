@@ -1,14 +1,11 @@
 """`prompt-atelier dataset`: scored renders of rewrites, and the training examples in them."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
 from ..backends.extras import needs_extra
-from ..core.errors import InputError
-from ..core.files import whole_file
 from ..core.names import Pair
 from ..core.render_settings import RenderSettings
 from ..evaluators.size.settings import SizeSettings
@@ -36,6 +33,13 @@ def register(subcommands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..methods.autocontra.recipe import following
+
+    with following(_recipe(arguments), arguments.out):
+        return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     from ..methods.autocontra.dataset import record_path
 
     with needs_extra("render", "A data set"):
@@ -43,7 +47,6 @@ def run(arguments: argparse.Namespace) -> int:
 
     pairs = size_options.read_pairs(arguments.pairs) if arguments.pairs else all_pairs()
     pairs, folder = pairs[: arguments.limit], arguments.out
-    _keep_recipe(arguments)
     state = PartialState(cpu=arguments.device == "cpu")
     if state.num_processes > 1:
         arguments.device = str(state.device)
@@ -59,23 +62,12 @@ def run(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _keep_recipe(arguments: argparse.Namespace) -> None:
-    """Going on with other models or settings would mix two data sets in one."""
+def _recipe(arguments: argparse.Namespace) -> dict[str, Any]:
     recipe: dict[str, Any] = {name: getattr(arguments, name) for name in (*_MODEL_FLAGS, "seed")}
     recipe["references"] = arguments.references and arguments.references.name
     for settings in (RewriteSettings, RenderSettings, SizeSettings):
         recipe |= options.read_settings(arguments, settings).model_dump()
-    path = arguments.out / "recipe.json"
-    if any(arguments.out.glob("images/*/prompts.json")) and path.is_file():
-        for name, value in json.loads(path.read_bytes()).items():
-            if recipe.get(name, value) != value:
-                raise InputError(
-                    f"{arguments.out} was begun with {name} {value!r}, not {recipe[name]!r}. "
-                    "Pass the same flags to go on, or another --out."
-                )
-    else:
-        with whole_file(path) as partial:
-            partial.write_text(json.dumps(recipe, indent=1), encoding="utf-8")
+    return recipe
 
 
 def _build(pairs: list[Pair], arguments: argparse.Namespace) -> int:

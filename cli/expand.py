@@ -114,4 +114,4 @@ def _describe(record: Record) -> str:
         f"{name}: {before[k]:.3f} -> {after[k]:.3f}"
         for name, k in (("ICAD", "icad"), ("Fidelity", "fidelity"))
     ]
-    return "\n".join([*lines, f"Saved {record['sheet']}"])
+    return "\n".join([*lines, *record["notes"], f"Saved {record['sheet']}"])

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ..core import limits
@@ -15,23 +18,28 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _LONGEST_TEXT = max(limits.POEM_CHARACTERS, limits.PROFILE_CHARACTERS)
-_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"}
+_ENCODINGS, _WIDEST_CHARACTER = ["utf_8", "utf_16", "cp1252"], 4
+# Pillow has a reader for these, but they are no pictures.
+_NOT_PICTURES = {".pdf", ".h5", ".hdf", ".mpg", ".mpeg", ".ps", ".eps"}
 # No embedder or sheet needs more, and a folder of camera files would otherwise fill the memory.
 _LONGEST_SIDE = 1536
 
 
 def read_text(path: Path, longest: int = _LONGEST_TEXT) -> str:
+    from charset_normalizer import from_bytes
+
+    too_long = InputError(f"The file has over {longest:,} characters. Split it.")
     try:
-        # Line endings are kept, and reading stops just past the longest text that is accepted.
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            text = file.read(longest + 1)
-    except UnicodeDecodeError:
-        raise InputError("The file is not UTF-8 text. Save it again as UTF-8.") from None
+        if path.stat().st_size > _WIDEST_CHARACTER * longest:
+            raise too_long
+        text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
     except OSError as error:
         raise InputError(f"The file cannot be read: {error.strerror}. Check the path.") from None
-    if len(text) > longest:
-        raise InputError(f"The file has over {longest:,} characters. Split it.")
-    return text
+    if text is None:
+        raise InputError("The file is not UTF-8, UTF-16 or Western text. Save it again as UTF-8.")
+    if len(str(text)) > longest:
+        raise too_long
+    return str(text)
 
 
 def read_optional(path: Path | None, check: Callable[[str], object]) -> str:
@@ -82,10 +90,25 @@ def save_images(images: Sequence[Image], folder: Path, kind: str) -> list[str]:
 
 
 def _pictures_in(folder: Path) -> list[Path]:
+    suffixes = _pillow().registered_extensions().keys() - _NOT_PICTURES
     files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    if pictures := [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]:
-        return pictures
-    raise InputError(f"The folder {folder} holds no pictures. Give PNG, JPEG or WebP files.")
+    pictures = [path for path in files if path.suffix.lower() in suffixes]
+    if not pictures:
+        raise InputError(f"The folder {folder} holds no pictures. Give PNG, JPEG or WebP files.")
+    if others := [path.name for path in files if path.suffix.lower() not in suffixes]:
+        listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
+        print(f"prompt-atelier: not read as pictures in {folder}: {listed}", file=sys.stderr)
+    return pictures
+
+
+@cache
+def _pillow() -> ModuleType:
+    """With a reader for the HEIC files that phones take."""
+    from pi_heif import register_heif_opener
+    from PIL import Image
+
+    register_heif_opener()
+    return Image
 
 
 def read_image(path: Path, whole: bool = False) -> Image:
@@ -95,7 +118,7 @@ def read_image(path: Path, whole: bool = False) -> Image:
     from ..core.images import flattened
 
     try:
-        with Image.open(path) as file:
+        with _pillow().open(path) as file:
             bounds = (max(file.size) if whole else _LONGEST_SIDE,) * 2
             file.draft(None, None if whole else bounds)
             image = flattened(ImageOps.exif_transpose(file))

@@ -4,6 +4,8 @@ import argparse
 import gc
 import io
 import os
+import re
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -13,10 +15,21 @@ from . import dataset, evaluate, expand, invert, rewrite, segment, size_score, s
 from .files import check_writable
 from .kept_replies import KeptReplies
 
+_EXHAUSTED = {
+    "out of memory": "the device is out of memory. Use fewer or smaller pictures, a smaller "
+    "model, or --device cpu.",
+    "No space left|os error (28|112)|file write failed|unexpected pos": "the disk is full. Make "
+    "room, and run the same command to go on.",
+}
+
 
 def program() -> NoReturn:
     """`main` in a process of its own, whose start and end are mostly the garbage collector's."""
     gc.set_threshold(200_000)
+    # A stop from outside then ends as Ctrl+C does, and keeps the replies that were paid for.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -64,11 +77,11 @@ def _run(arguments: argparse.Namespace) -> int:
     except (AtelierError, OSError) as error:
         print(f"prompt-atelier: {error}", file=sys.stderr)
         return 1
-    except RuntimeError as error:
-        if "out of memory" not in str(error):
-            raise
-        remedy = "Use fewer or smaller pictures, a smaller model, or --device cpu."
-        print(f"prompt-atelier: the device is out of memory. {remedy}", file=sys.stderr)
-        return 1
+    except Exception as error:  # Libraries report these two in types of their own.
+        for sign, message in _EXHAUSTED.items():
+            if re.search(sign, str(error)):
+                print(f"prompt-atelier: {message}", file=sys.stderr)
+                return 1
+        raise
     except KeyboardInterrupt:
         return 130

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def describe(record: Record) -> str:
-    lines = [f"{record['file']}  {' '.join(record['title'].split())}".rstrip()]
+    lines = [f"{record['file']}  {' '.join(record['title'].split())}".rstrip(), *record["notes"]]
     for number, segment in enumerate(record["segments"], 1):
         span = f"lines {segment['first_line']}-{segment['last_line']}"
         lines += ["", f"Panel {number}: {span}, {segment['emotion']}"]

@@ -45,4 +45,4 @@ def run(arguments: argparse.Namespace) -> int:
 def _describe(record: Record) -> str:
     notes = {0: " (text only; --render paints the panels)", 1: " (one panel: no attention shared)"}
     saved = f"Saved {', '.join(record['pages'])}{notes.get(len(record['images']), '')}"
-    return "\n\n".join([segment.describe(record), record["cast"], saved])
+    return "\n\n".join([segment.describe(record), record["cast"], *record["cast_notes"], saved])

@@ -28,7 +28,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
             for line in islice(lines, _HEADER_LINES):  # A title may stand above the header.
                 header = [name.lower() for name in line]
                 if all(header.count(column) == 1 for column in columns):
-                    return _rows(header, list(lines))
+                    return _rows(header, list(lines), separator)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
     raise InputError(
@@ -36,10 +36,16 @@ def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
     )
 
 
-def _rows(header: list[str], lines: list[list[str]]) -> list[dict[str, str]]:
+def _rows(header: list[str], lines: list[list[str]], separator: str) -> list[dict[str, str]]:
     if not lines:
         raise InputError("It has a header and no rows. Add some.")
     for line in lines:
+        for first, *later in (cell.splitlines() for cell in line if cell):
+            if any(each.count(separator) >= max(1, len(header) - 1) for each in later):
+                raise InputError(
+                    f"A quote before {first[:60]!r} is not closed, so the next rows would be read "
+                    "as part of that cell. Close the quote, or take it out."
+                )
         if any(line[len(header) :]):
             raise InputError(
                 f"The row {line} has more cells than the header. Quote any separator in a cell."
@@ -69,4 +75,10 @@ def save_table(rows: Sequence[Record], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
-        writer.writerows(rows)
+        writer.writerows({name: _inert(cell) for name, cell in row.items()} for row in rows)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

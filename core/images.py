@@ -16,12 +16,16 @@ _MOST_THREADS = 4
 
 def flattened(image: Image.Image) -> Image.Image:
     """In RGB, with transparent parts on white."""
+    if image.mode == "F":  # Most programs store 0 to 1, and some the range of 8 or 16 bits.
+        brightest: Any = image.getextrema()[1]
+        white = next((top for top in (1, 255) if brightest <= 2 * top), 65535)
+        image = image.point(lambda value: value * (255 / white) + 0.5).convert("L")
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
         image = image.convert("I").point(lambda value: value * (1 / 257)).convert("L")
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
-    white = Image.new("RGBA", image.size, "white")
-    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    paper = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
 
 
 def as_jpeg(image: Image.Image, longest_side: int = 512) -> bytes:

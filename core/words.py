@@ -18,3 +18,8 @@ def split_feature(line: str) -> tuple[str, str]:
     """The two parts of "feature: value". A line with no colon is all value."""
     *feature, value = _COLON.split(line, maxsplit=1)
     return "".join(feature).strip(), value.strip()
+
+
+def unescaped(text: str) -> str:
+    r"""Tag completers write brackets as \( and \), since ComfyUI reads plain ones as weights."""
+    return text.replace("\\(", "(").replace("\\)", ")")

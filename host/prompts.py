@@ -8,6 +8,7 @@ import torch
 from ..core import limits
 from ..core.conditioning import stack_prompts
 from ..core.errors import InputError
+from ..core.words import unescaped
 
 _SYNTAX = (("(", r"\("), (")", r"\)"), ("embedding:", "embedding :"), ("<|", "< |"))
 
@@ -19,6 +20,7 @@ def literal_tokens(clip: Any, prompt: str) -> dict[str, Any]:
     limits.check_limit(
         len(prompt), limits.PROMPT_CHARACTERS, "characters in a prompt", "Shorten it."
     )
+    prompt = unescaped(prompt)
     for syntax, text in _SYNTAX:
         prompt = prompt.replace(syntax, text)
     return clip.tokenize(prompt)

@@ -6,6 +6,7 @@ from typing import Any
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 
+from ..host.metadata import replace_in_saved_workflow
 from ..host.runtime import running_node, send, tell
 from ..methods.ape.settings import QuerySettings
 from . import sockets
@@ -32,6 +33,7 @@ class EntropyQuery(AtelierNode):
             category=f"{sockets.CATEGORY}/APE",
             description="Asks you a few picture questions, then writes a prompt from the answers.",
             is_output_node=True,
+            hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo],
             inputs=[
                 sockets.LanguageModelSocket.Input(
                     "language_model", tooltip="Thinks up the questions and writes the prompt."
@@ -77,15 +79,16 @@ class EntropyQuery(AtelierNode):
 
     @classmethod
     def run(cls, prompt: str, session: str, renderer: Any = None, **given: Any) -> io.NodeOutput:
-        from ..methods.ape.requirements import requirements_text
+        from ..core.requirements import requirements_text
         from ..methods.ape.session import read_session
         from ..methods.ape.turn import Brief, take_turn
         from .previews import Previews
 
         node, seed = running_node(), given["seed"]
         target = given["target_model"].strip() or (renderer.name if renderer else "")
+        earlier = read_session(session)
         result = take_turn(
-            read_session(session),
+            earlier,
             Brief(prompt, target, seed),
             given["language_model"],
             QuerySettings.among(given),
@@ -94,11 +97,17 @@ class EntropyQuery(AtelierNode):
         previews = Previews(result, renderer, seed)
         report = previews.report()
         # The canvas takes a turn only if it still holds the inputs that led to it.
-        turn = {"after": [prompt, session], "session": json.dumps(report["session"])}
+        turn: dict[str, Any] = {
+            "after": [prompt, session],
+            "session": json.dumps(report["session"]),
+        }
+        is_new = result.session.turns != earlier.turns
+        turn["is_held"] = bool(earlier.hold and is_new and result.turn.outcome)
         send("turn", node, **turn)  # The artist can read and answer while previews are painted.
         previews.paint()
 
         outputs = [ExecutionBlocker(None)] * 2
-        if outcome := result.turn.outcome:
+        if (outcome := result.turn.outcome) and not turn["is_held"]:
             outputs = [outcome.prompt, requirements_text(result.turn.requirements)]
+            replace_in_saved_workflow(cls.hidden, node, "session", session, turn["session"])
         return sockets.result(*outputs, report=report, cards=[], atelier_turn=[turn])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..methods.poemtale.segment import Segment
 
 _CATEGORY = f"{sockets.CATEGORY}/PoemTale"
+_TITLE_NOTE = "If this is verse, take out the blank line after it, or end it with a comma."
 _POEM = """\
 A girl lets go her paper kite
 above the roofs at close of day.
@@ -45,7 +46,8 @@ class EPESegment(AtelierNode):
                 sockets.TaggerSocket.Input("tagger", tooltip="From Load Line Tagger."),
                 text_input(
                     "poem",
-                    "Blank lines separate stanzas. A title on the first line is recognised.",
+                    "Blank lines separate stanzas, and a line [cut] starts a panel. Start a "
+                    "title with #.",
                     multiline=True,
                     default=_POEM,
                     placeholder="Paste a poem",
@@ -74,7 +76,8 @@ class EPESegment(AtelierNode):
         from ..methods.poemtale.segment import segment_poem
 
         found = segment_poem(poem, tagger, SegmentSettings(**settings))
-        cards = [card("Title", found.title)] if found.title else []
+        cards = [card("Title", found.title, _TITLE_NOTE)] if found.title else []
+        cards += sockets.note_cards(found.notes)
         return sockets.result(
             [segment.text for segment in found.segments],
             [segment.emotion for segment in found.segments],
@@ -157,6 +160,7 @@ class MSPRRefine(AtelierNode):
             ComfyRuntime().progress,
         )
         cards = [card("Cast and style", refined.cast.text(), edit="cast")]
+        cards += sockets.note_cards(refined.cast.notes)
         return sockets.result(
             [panel.prompt for panel in refined.panels],
             refined.cast.text(),

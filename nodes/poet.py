@@ -244,7 +244,7 @@ def _expansion_cards(result: Expansion) -> list[dict[str, Any]]:
     cut = " · too long for the embedder: scored on its start"
     total = len(result.kept) + len(result.dropped)
     return [
-        card(f"Kept {len(result.kept)} of {total}", measures),
+        card(f"Kept {len(result.kept)} of {total}", measures, " ".join(result.notes)),
         card("Varied", "\n".join(varied)),
         *(
             card(f"Picture {n}", kept.prompt, f"Score {kept.score:.3f}" + cut * kept.truncated)

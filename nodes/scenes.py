@@ -53,13 +53,15 @@ class AtelierScenes(AtelierNode):
     def run(cls, scenes: str, cast: str) -> io.NodeOutput:
         from ..methods.poemtale.scenes import read_scenes
 
-        read = read_scenes(scenes, cast)
+        listed = read_scenes(scenes, cast)
+        read = listed.scenes
         return sockets.result(
             [scene.prompt for scene in read],
             [scene.caption for scene in read],
             ["\n".join(scene.characters) for scene in read],
-            report={"panels": [asdict(scene) for scene in read]},
-            cards=[
+            report={"panels": [asdict(scene) for scene in read], "notes": listed.notes},
+            cards=sockets.note_cards(listed.notes)
+            + [
                 card(f"Panel {number}", scene.prompt, ", ".join(scene.characters))
                 for number, scene in enumerate(read, 1)
             ],

@@ -109,6 +109,10 @@ def card(heading: str, text: str = "", note: str = "", **extras: Any) -> dict[st
     return {"heading": heading, "text": text, "note": note, **extras}
 
 
+def note_cards(notes: Sequence[str]) -> list[dict[str, Any]]:
+    return [card("How this was read", "\n".join(notes))] if notes else []
+
+
 def result(
     *outputs: Any,
     report: dict[str, Any],

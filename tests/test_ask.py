@@ -10,12 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prompt_atelier.core.errors import InputError, ReplyError
+from prompt_atelier.core.matching import key_of
+from prompt_atelier.core.requirements import Requirement, read_requirements, requirements_text
 from prompt_atelier.methods.ape.belief import Posterior
-from prompt_atelier.methods.ape.requirements import (
-    Requirement,
-    read_requirements,
-    requirements_text,
-)
 from prompt_atelier.methods.ape.session import Belief, Feature, Session, read_session
 from prompt_atelier.methods.ape.settings import QuerySettings
 from prompt_atelier.methods.ape.turn import Brief, take_turn
@@ -276,3 +273,25 @@ def test_fixing_a_typo_after_the_end_keeps_what_was_assumed():
     before = talk.move(generate=True).requirements
     talk.brief = Brief("an app ikon for hiking")
     assert talk.move().outcome and talk.turn.requirements == before
+
+
+@pytest.mark.parametrize(("new", "notes"), [("topic: hiking", 0), ("", 1)])
+def test_renaming_or_removing_a_line_leaves_the_idea_whole(new, notes):
+    turn = Talk().edit("theme: hiking", new)
+    assert (turn.idea, len(turn.notes)) == ("an app icon for hiking", notes)
+
+
+def test_generate_now_adds_nothing_that_the_list_did_not_show():
+    talk = Talk(assume_at=0.5)
+    for _ in range(3):
+        shown, session = talk.turn.requirements, talk.session
+        assert talk.move(generate=True).requirements == shown
+        talk.session = session
+        talk.move()
+        talk.pick()
+
+
+def test_a_feature_that_release_0_2_skipped_stays_skipped():
+    turn = {"prompt": "a", "idea": "a", "skipped": ["accessorie", "lighting", "hat color"]}
+    [read] = read_session(json.dumps({"turns": [turn]})).turns
+    assert {key_of(name) for name in ("Accessories", "lighting", "hat colours")} == read.closed

@@ -23,7 +23,11 @@ def test_segment_prints_one_line_for_each_input_bad_ones_included(command, tmp_p
     status, out, err = command("segment", *files, "--json")
     clean, empty, wide, absent, windows = map(json.loads, out.splitlines())
     assert status == 1
-    assert "empty" in empty["error"] and "UTF-8" in wide["error"] and "path" in absent["error"]
+    assert (
+        "empty" in empty["error"]
+        and wide["segments"] == clean["segments"]
+        and "path" in absent["error"]
+    )
     assert "empty.txt: The poem is empty" in err
     assert (
         [s["text"] for s in clean["segments"]]

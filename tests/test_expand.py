@@ -10,11 +10,10 @@ from prompt_atelier.backends.local_model import LocalModel
 from prompt_atelier.core.errors import InputError, ReplyError
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.evaluators.diversity import SetMeasures, measure_set
-from prompt_atelier.methods.poet.candidates import plan_changes, read_brief
+from prompt_atelier.methods.poet.candidates import plan_changes, read_brief, with_locks
 from prompt_atelier.methods.poet.expand import Models, expand_prompt
 from prompt_atelier.methods.poet.feedback import ShownSet, learn_preferences
 from prompt_atelier.methods.poet.instructions import Trait
-from prompt_atelier.methods.poet.locks import with_locks
 from prompt_atelier.methods.poet.profile import Profile, read_profile
 from prompt_atelier.methods.poet.select import divergence, filter_scores, select
 from prompt_atelier.methods.poet.settings import ExpansionSettings, Feedback
@@ -90,9 +89,9 @@ def test_a_locked_trait_stays_in_every_prompt(clip):
 
 
 def test_the_profile_reaches_the_model_and_what_it_avoids_is_never_offered(clip):
-    result, model = expand(clip, profile="Avoid: the night\nRated 6/7: a moon")
+    result, model = expand(clip, profile="Avoid: fogs, the night\nRated 6/7: a moon")
     assert all('[[6, "a moon"]]' in batch[0].messages[-1].text for batch in model.batches)
-    assert not any("night" in k.prompt for k in result.kept + result.dropped)
+    assert not any("night" in k.prompt or "fog" in k.prompt for k in result.kept + result.dropped)
 
 
 def test_a_model_that_repeats_the_prompt_is_an_error(clip):
@@ -105,6 +104,21 @@ def test_a_model_that_repeats_the_prompt_is_an_error(clip):
 
     with pytest.raises(ReplyError, match="only repeated the prompt"):
         expand(clip, parrot)
+
+
+def test_a_requirement_that_the_prompt_meets_is_not_written_again():
+    locks = read_brief("a goat", "", "style: woodcut\nbackground: white\nred goat").locks
+    assert with_locks("A woodcut of a red goat on a white background.", locks).endswith(
+        "background"
+    )
+    assert with_locks("A woodcut of a white goat in a red barn.", locks).endswith(
+        "barn, background: white, red goat"
+    )
+
+
+def test_candidates_that_repeat_a_prompt_are_reported(clip):
+    result, _ = expand(clip, settings=ExpansionSettings(candidates=40), traits="snow")
+    assert "The 40 candidates hold only 5 different prompts" in result.report()["notes"][0]
 
 
 def test_an_empty_prompt_is_refused():

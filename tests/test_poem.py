@@ -2,6 +2,8 @@ import re
 import unicodedata
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from prompt_atelier.core.errors import InputError
 from prompt_atelier.methods.poemtale.poem import read_poem
@@ -46,7 +48,7 @@ def test_a_poem_as_people_save_it_reads_like_the_clean_one(form):
     [
         ("Telling the Bees\n\n", "Telling the Bees"),
         ("Telling the Bees\n", "Telling the Bees"),
-        ("telling the bees\n\n", "telling the bees"),
+        ("# telling the bees\n\n", "telling the bees"),
         ("TELLING THE BEES.\n\n", "TELLING THE BEES."),
         ("# Bees, again\n", "Bees, again"),
         ("Bees\nby The Poet\n\n", "Bees\nby The Poet"),
@@ -62,7 +64,17 @@ def test_a_title_is_taken_off_the_verse(heading, title, form):
     assert shape(text) == shape(ORCHARD)
 
 
-@pytest.mark.parametrize("first", ["Who left the gate open?", "I knew it then,", "It rained."])
+@pytest.mark.parametrize(
+    "first",
+    [
+        "Who left the gate open?",
+        "I knew it then,",
+        "It rained.",
+        "All night the rain",
+        "Snow.",
+        "so",
+    ],
+)
 def test_an_opening_stanza_of_one_line_stays_verse(first):
     poem = read_poem(f"{first}\n\n{ORCHARD}")
     assert (poem.title, poem.lines[0].text) == ("", first)
@@ -73,10 +85,43 @@ def test_an_opening_stanza_of_one_line_stays_verse(first):
     [
         "THE TIDE CAME IN\nAND TOOK THE BOAT\n\nTHE MOON WENT OUT",
         "I counted down\n3\n2\n1\nand gone",
+        "He dialled\n911\nand waited.\nShe was\n42\nand gone.",
+        "He dialled\n\n911\n\nand waited.\n\nShe was\n\n42\n\nand gone.",
+        "3\nwe hold our breath\n\n2\nwe close our eyes\n\n1\nwe fall",
+        "a heart\n❤\nand then\n...\n—\n?",
+        "Jack and Jill\nWent up the hill\nTo fetch a pail of water",
+        "Jack and Jill\nWent up the hill\n\nJack fell down\nAnd broke his crown",
+        "We Wandered\nBy Severn Side\nAnd talked till dark",
+        "I sat down\nBy Grand Central Station\n\nand wept",
     ],
 )
 def test_verse_that_resembles_a_heading_is_kept(text):
     assert [line for line, _ in shape(text)] == list(filter(None, text.splitlines()))
+
+
+ODD_LINES = [
+    "Bees",
+    "By The Sea",
+    "1",
+    "2",
+    "II.",
+    "42",
+    "🙂",
+    "* * *",
+    "...",
+    "a line,",
+    "",
+    "[cut]",
+]
+
+
+@given(st.lists(st.sampled_from(ODD_LINES), max_size=12))
+def test_every_visible_line_is_verse_heading_or_a_break_that_is_shown(lines):
+    lines = [*lines, "the end"]
+    poem = read_poem("\n".join(lines))
+    read = [*poem.title.splitlines(), *(line.text for line in poem.lines + poem.breaks)]
+    assert sorted(read) == sorted(filter(None, lines))
+    assert not {"Bees", "42", "🙂", "...", "By The Sea"} & {line.text for line in poem.breaks}
 
 
 def test_the_word_i_is_not_a_numeral():

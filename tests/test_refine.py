@@ -10,10 +10,10 @@ from prompt_atelier.evaluators.alignment import CopyMeter
 from prompt_atelier.methods.poemtale.cast import (
     Cast,
     Character,
-    panels_naming,
     plain_name,
     read_cast,
 )
+from prompt_atelier.methods.poemtale.presence import panels_naming
 from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.settings import RefineSettings
 from testbed.chat_server import CAST
@@ -129,7 +129,7 @@ def test_a_long_poem_is_not_sent_whole_with_each_request():
         (Story(["a", "b"], ["joy"]), "1 emotions for 2 segments"),
         (Story(["a"], cast="just a fox"), "Line 1 of the cast"),
         (Story(["a"], cast="fox (panels 1-2): red"), "in panel 2, but the last panel is 1"),
-        (Story(["a"], cast="fox (the sly one): red"), "panels of 'fox'"),
+        (Story(["a"], cast="fox (panels one): red"), "panels of 'fox'"),
     ],
 )
 def test_bad_input_is_refused_before_any_request(story, message):
@@ -149,7 +149,7 @@ def test_a_cast_as_people_type_it():
     )
 
 
-PHRASES = st.text("ab é:()-*,.雪", max_size=12).map(lambda text: " ".join(f"x{text}".split()))
+PHRASES = st.text("ab é:()-,.雪", max_size=12).map(lambda text: " ".join(f"x{text}".split()))
 CHARACTERS = st.builds(
     Character,
     (PHRASES | st.just("Style")).map(plain_name),

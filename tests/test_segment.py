@@ -123,3 +123,9 @@ def test_text_without_spaces_is_cut_at_its_own_full_stops():
 def test_impossible_settings_name_the_remedy(text, settings, message):
     with pytest.raises(InputError, match=message):
         segments(text, **settings)
+
+
+def test_a_cut_mark_starts_a_panel_and_is_reported():
+    found = segment_poem("a glad day\n[Cut]\nand a glad night\nand more", FakeTagger())
+    assert [each.text for each in found.segments] == ["a glad day", "and a glad night\nand more"]
+    assert found.notes == ["Read as breaks between stanzas: [Cut] (line 2)"]

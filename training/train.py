@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ..backends.devices import weight_bytes
 from ..backends.extras import needs_extra
 from ..backends.pretrained import load_pretrained
 from ..backends.store import find_model
@@ -64,6 +65,7 @@ def train(
 
     same_run = derive_seed(json.dumps([kept, held_out, settings.model_dump(), seed]))
     staging = target.with_name(f".{target.name}.{same_run:08x}.partial")
+    _check_room(staging, loaded.model)
     parts = {
         "model": loaded.model.requires_grad_(True).train(),
         "processing_class": loaded.tokenizer,
@@ -116,6 +118,18 @@ def _check(
         raise InputError(
             "The validation split has no examples to stop early by. Collect attempts for more "
             "pairs of objects, or pass --patience 0."
+        )
+
+
+def _check_room(staging: Path, model: torch.nn.Module) -> None:
+    """A checkpoint holds the weights and two optimiser states, and the result the weights again."""
+    staging.mkdir(parents=True, exist_ok=True)
+    saved = sum(file.stat().st_size for file in staging.rglob("*.*"))
+    needed, free = 4 * weight_bytes(model) - saved, shutil.disk_usage(staging).free
+    if needed > free:
+        raise InputError(
+            f"Training needs {needed / 1e9:.1f} GB in {staging.parent}, which has {free / 1e9:.1f} "
+            "GB free. Make room, or give another --models folder."
         )
 
 

@@ -7,8 +7,10 @@ const listeners = { start: [], cached: [], status: [], fault: [], turn: [], outp
 const workflowOfRun = new Map();
 const workflowOfResult = new Map();
 const missed = new WeakMap();
+const changes = [];
 const noticed = [];
 let queueing = Promise.resolve();
+let latestId;
 let runningId;
 let fault;
 
@@ -17,6 +19,27 @@ const activeWorkflow = () => app.extensionManager.workflow.activeWorkflow;
 // `listener` gets the node and the event's details.
 export function onRun(kind, listener) {
   listeners[kind].push(listener);
+}
+
+// `change` may rewrite the inputs that are sent for a node. Exporting a workflow does not call it.
+export function beforeQueueing(change) {
+  changes.push(change);
+}
+
+// Queues the workflow. Resolves to the run's id, or to nothing if the host refused it.
+export async function queueRun() {
+  const before = latestId;
+  await app.queuePrompt(0, 1);
+  await queueing;
+  return latestId === before ? undefined : latestId;
+}
+
+// Does nothing to a run that has ended.
+export async function cancelRun(id) {
+  if (!id) return;
+  const post = (path, body) => api.fetchApi(path, { method: "POST", body: JSON.stringify(body) });
+  await post("/queue", { delete: [id] });
+  await post("/interrupt", { prompt_id: id });
 }
 
 function notify(kind, executionId, details) {
@@ -40,8 +63,12 @@ function noteWhoQueues() {
   const queuePrompt = api.queuePrompt;
   api.queuePrompt = function (...parameters) {
     const workflow = activeWorkflow();
+    for (const node of Object.values(parameters[1].output)) for (const change of changes) change(node);
     const queued = queuePrompt.apply(this, parameters);
-    const noted = queued.then(({ prompt_id }) => workflowOfRun.set(prompt_id, workflow));
+    const noted = queued.then(({ prompt_id }) => {
+      workflowOfRun.set(prompt_id, workflow);
+      latestId = prompt_id;
+    });
     queueing = Promise.allSettled([queueing, noted]);
     return queued;
   };

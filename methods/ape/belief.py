@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .requirements import Requirement
+from ...core.requirements import Requirement
 from .session import OTHER, Belief
 from .settings import MOST_OPTIONS
 

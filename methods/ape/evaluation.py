@@ -12,9 +12,9 @@ from ...core.ask import asking
 from ...core.errors import ReplyError
 from ...core.images import as_jpeg
 from ...core.protocols import Embedder, LanguageModel, Renderer
+from ...core.requirements import Requirement
 from ...core.seeds import derive_seed
 from .lockstep import Lockstep
-from .requirements import Requirement
 from .sampling import read_prompt
 from .session import Session
 from .settings import EvaluationSettings, QuerySettings

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, create_model
 
 from ...core.ask import task_messages
+from ...core.matching import key_of
 from ...core.prose import Phrase, prose
 from ...core.protocols import Message
 from ...core.replies import Form, at_most
-from .requirements import Requirement, feature_name, key_of
+from ...core.requirements import Requirement, feature_name
 from .session import OTHER, Feature
 from .settings import HIGHEST_IMPORTANCE, MOST_OPTIONS
 

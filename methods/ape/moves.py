@@ -5,13 +5,13 @@ from difflib import get_close_matches
 
 from ...core import limits
 from ...core.errors import InputError
-from .requirements import Requirement, key_of, quoted, read_requirements, typed
+from ...core.matching import content_words, key_of
+from ...core.requirements import Requirement, quoted, read_requirements, typed
 from .session import Move, Turn
 
 # A new prompt that keeps this share of the old one's words is the same idea, reworded.
 _REWORDING = 0.5
 _TYPO = 0.8
-_FUNCTION_WORDS = {"of", "for", "in", "on", "at", "with", "and", "to", "by"}
 _KEPT = "Your answers were kept. For a new idea, press Start over."
 
 
@@ -20,6 +20,8 @@ def apply_move(turn: Turn, move: Move) -> Turn:
     turn = _successor(turn)
     if move.requirements is not None:
         turn = _edited(turn, read_requirements(move.requirements))
+        if move != Move(requirements=move.requirements):
+            turn = turn.model_copy(update={"edit": move.requirements})
     if move.more:
         turn = turn.model_copy(update={"open_ended": True})
     if move.answer is None and not move.skip:
@@ -36,7 +38,7 @@ def apply_move(turn: Turn, move: Move) -> Turn:
 
 
 def is_rewording(old: str, new: str) -> bool:
-    before, after = (set(key_of(text).split()) - _FUNCTION_WORDS for text in (old, new))
+    before, after = content_words(old), content_words(new)
     kept = sum(bool(get_close_matches(word, after, 1, _TYPO)) for word in before)
     return kept >= _REWORDING * len(before)
 
@@ -55,7 +57,9 @@ def reworded(turn: Turn, prompt: str, stated: Sequence[Requirement]) -> Turn:
 
 
 def _successor(turn: Turn) -> Turn:
-    return turn.model_copy(update={"belief": None, "question": None, "outcome": None, "notes": []})
+    return turn.model_copy(
+        update={"belief": None, "question": None, "outcome": None, "edit": None, "notes": []}
+    )
 
 
 def _edited(turn: Turn, lines: list[Requirement]) -> Turn:
@@ -65,7 +69,7 @@ def _edited(turn: Turn, lines: list[Requirement]) -> Turn:
     for gone in (each for key, each in shown.items() if key not in kept):
         turn = turn.model_copy(
             update={
-                "idea": _revised_idea(turn.idea, gone, ""),
+                "notes": [*turn.notes, *_still_in_the_idea(turn.idea, gone, lines)],
                 "requirements": [each for each in turn.requirements if each.key != gone.key],
                 "skipped": [*turn.skipped, gone.key],
             }
@@ -74,6 +78,14 @@ def _edited(turn: Turn, lines: list[Requirement]) -> Turn:
         if line.key not in shown or line.value != shown[line.key].value:
             turn = _with(turn, line)
     return turn
+
+
+def _still_in_the_idea(idea: str, gone: Requirement, lines: list[Requirement]) -> list[str]:
+    """The artist's own sentence is never cut, since that would leave "an app icon for"."""
+    is_renamed = any(each.value == gone.value for each in lines)
+    if gone.source == "prompt" and quoted(gone.value).search(idea) and not is_renamed:
+        return [f"Your idea still says “{gone.value}”. Reword the idea to drop it."]
+    return []
 
 
 def _with(turn: Turn, new: Requirement) -> Turn:

@@ -1,9 +1,9 @@
 """Section 3.4: the opening requirements, the growing feature space, and the sampled intents."""
 
 from ...core.ask import Asker, Question
+from ...core.requirements import Requirement, feature_name, quoted
 from ...core.seeds import derive_seed
 from . import instructions
-from .requirements import Requirement, feature_name, quoted
 from .session import OTHER, Belief, Feature, Turn
 from .settings import MOST_FEATURES, QuerySettings
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ...core import limits
+from ...core.dictionary import is_word
 from ...core.errors import InputError
-from .requirements import Requirement, key_of
+from ...core.matching import key_of
+from ...core.requirements import Requirement
 from .settings import HIGHEST_IMPORTANCE, MOST_FEATURES, MOST_INTENTS, MOST_OPTIONS
 
 OTHER = MOST_OPTIONS
@@ -79,6 +81,13 @@ class Outcome(_Stored):
     seed: int
 
 
+def _current_key(stored: str) -> str:
+    """Release 0.2 made its keys by cutting an s off each word, which gave "accessorie"."""
+    mark, name = (":", stored[1:]) if stored.startswith(":") else ("", stored)
+    whole = (w if is_word(w) or not is_word(f"{w}s") else f"{w}s" for w in name.split())
+    return mark + key_of(" ".join(whole))
+
+
 class Turn(_Stored):
     """All that is known after one move. It ends in a question or in an outcome."""
 
@@ -86,12 +95,14 @@ class Turn(_Stored):
     idea: _Text
     """The opening prompt, with the artist's revisions of what it states."""
     requirements: list[Requirement] = Field(default=[], max_length=2 * limits.REQUIREMENTS)
-    skipped: list[str] = []
+    skipped: list[Annotated[str, AfterValidator(_current_key)]] = []
     """The keys of features that the artist leaves open."""
     asked: int = 0
     open_ended: bool = False
     """Whether the artist has asked to go on, so that they alone say when to stop."""
     notes: list[str] = []
+    edit: str | None = None
+    """The edited requirements that came with this turn's click. Undo gives them back."""
     belief: Belief | None = None
     """Set only in the turn that sampled it."""
     question: Query | None = None
@@ -122,6 +133,8 @@ class Session(_Stored):
     """For each target model, the advice of section 3.6."""
     turns: list[Turn] = Field(default=[], max_length=limits.TURNS)
     move: Move | None = None
+    hold: bool | None = None
+    """Set by the canvas. It stores a newly written prompt first, and then runs again to paint."""
 
     def then(self, **move: str | bool) -> Session:
         return self.model_copy(update={"move": Move.model_validate(move)})

@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 from pydantic import Field, create_model
 
 from ...core.ask import Asker, Question, task_messages
+from ...core.matching import key_of
 from ...core.prose import prose
 from ...core.replies import Form
+from ...core.requirements import Requirement
 from ...core.seeds import derive_seed
 from . import instructions
 from .instructions import MATERIAL
-from .requirements import Requirement, key_of
 from .session import Feature
 
 _ANSWERING = f"""\

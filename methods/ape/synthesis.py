@@ -1,13 +1,13 @@
 """Section 3.6: from requirements to a prompt for the target model."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.ask import Asker, Question
+from ...core.matching import content_words
+from ...core.requirements import Requirement, quoted, unmet
 from ...core.seeds import derive_seed
 from . import instructions
-from .requirements import Requirement, key_of, quoted
 
 _UNNAMED_TARGET = "a current text-to-image diffusion model"
 # The share of the idea's words that a prompt may put differently.
@@ -69,18 +69,8 @@ def _weakest_first(requirements: Sequence[Requirement]) -> list[Requirement]:
 
 def _completed(text: str, idea: str, requirements: Sequence[Requirement]) -> WrittenPrompt:
     """No answer is lost to a model that forgets one."""
-
-    def absent(wanted: str) -> float:
-        words = key_of(wanted).split()
-        return sum(word not in written for word in words) / max(1, len(words))
-
-    written = set(key_of(text).split())
-    start = [idea.rstrip(". ")] if absent(idea) > _PARAPHRASE else []
-    written |= set(key_of(" ".join(start)).split())
-    # A value that two features have is no sign that both are there.
-    values = Counter(key_of(each.value) for each in requirements)
-    end = [
-        r.line for r in requirements if absent(r.line if values[key_of(r.value)] > 1 else r.value)
-    ]
+    wanted, written = content_words(idea), content_words(text)
+    start = [idea.rstrip(". ")] if len(wanted - written) > _PARAPHRASE * len(wanted) else []
+    end = [each.line for each in unmet(requirements, ", ".join([*start, text]), idea)]
     whole = ", ".join([*start, text.rstrip(". "), *end]) if start or end else text
     return WrittenPrompt(whole, start + end)

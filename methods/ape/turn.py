@@ -8,9 +8,9 @@ from ...core import limits
 from ...core.ask import Asker, Usage, asking
 from ...core.errors import InputError
 from ...core.protocols import LanguageModel
+from ...core.requirements import Requirement
 from .belief import Posterior
 from .moves import apply_move, is_rewording, reworded
-from .requirements import Requirement
 from .sampling import read_prompt, sample_belief
 from .session import OTHER, Belief, Feature, Move, Option, Outcome, Query, Reason, Session, Turn
 from .settings import QuerySettings
@@ -193,7 +193,10 @@ class _Interview:
 
     def _finished(self, turn: Turn, reason: Reason, belief: Belief | None = None) -> Turn:
         target, seed, earlier = self._writer.target, self._seed, turn.outcome
-        wanted = turn.certain + self._assumed(belief or self._latest_belief(), turn)
+        assumed = self._assumed(belief or self._latest_belief(), turn)
+        if reason == "asked_to":  # The artist has approved the list as it stood, and nothing more.
+            assumed = [each for each in assumed if each in turn.requirements]
+        wanted = turn.certain + assumed
         if earlier and (earlier.target, earlier.seed, turn.requirements) == (target, seed, wanted):
             return turn
         self._status("Writing the prompt")

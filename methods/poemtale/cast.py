@@ -1,19 +1,31 @@
 """The cast and style that all panels share, and the text form in which an artist edits them."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...core import limits
 from ...core.errors import InputError
+from ...core.matching import key_of
+from .lines import DIVIDER, without_markdown, written_lines
 
 _FORM = (
     "Write one entry to a line, as in 'Style: pale watercolour' or "
     "'the keeper (panels 1, 3-4): an old man in a yellow coat'."
 )
-_ENTRY = re.compile(r"(?:[-*•] )?([^:：()]+)(?:\(([^()]*)\))? ?[:：] ?(.+)")
+_ENTRY = re.compile(
+    r"(?:\d{1,2}[.)] )?\[?([^:：()（）\[\]]+)\]?((?: ?[(（][^()（）]*[)）])*) ?[:：] ?(.*)"
+)
+_BRACKETED = re.compile(r"[(（]([^()（）]*)[)）]")
+_PANEL_WORD = r"\b(?:panel|scene|page|shot)s?"
 _PANEL_RANGE = re.compile(r"(\d{1,4})(?:[-–—](\d{1,4}))?")
+_EVERYWHERE = re.compile(
+    rf"(?:in )?(?:all|every|always|everywhere)(?: {_PANEL_WORD})?", re.IGNORECASE
+)
+_AGE = re.compile(r"(?:aged? )?(\d{1,3})(?: years? old| y/?o)?", re.IGNORECASE)
+# Entries under these names describe every picture, and are nobody.
+_SHARED = ("style", "art style", "medium", "palette", "colours", "mood", "lighting", "setting")
+_SHARED_KEYS = {key_of(name) for name in (*_SHARED, "location", "background", "time", "place")}
+_HEADINGS = {"cast", "character", "cast and style", "cast list"}
 
 
 @dataclass(frozen=True)
@@ -21,71 +33,108 @@ class Character:
     name: str
     look: str
     panels: frozenset[int] | None
-    """Numbered from 1. None stands for every panel."""
+    """Numbered from 1. None where the artist has listed none."""
+    other_names: tuple[str, ...] = ()
+    is_everywhere: bool = False
+
+    @property
+    def described(self) -> str:
+        """For a prompt. What stood in brackets stays there, as a tag's series does."""
+        return "".join([self.name, *(f" ({each})" for each in self.other_names), f", {self.look}"])
 
 
 @dataclass(frozen=True)
 class Cast:
     style: str
     characters: tuple[Character, ...]
+    directions: dict[int, str] = field(default_factory=dict)
+    """What is to be added to single panels, by their number."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """How doubtful entries were read."""
 
     def present(self, panel: int) -> list[Character]:
         return [c for c in self.characters if c.panels is None or panel in c.panels]
 
     def looks(self, panel: int) -> list[str]:
-        return [f"{c.name}, {c.look}" for c in self.present(panel)]
+        return [character.described for character in self.present(panel)]
 
     def prompt(self, panel: int, description: str) -> str:
-        """Style and looks lead, in the same words in every panel, where CLIP weighs them most."""
-        looks = self.looks(panel)
-        return " ".join(_sentence(part) for part in [self.style, *looks, description] if part)
+        return joined(self.style, *self.looks(panel), self.directions.get(panel, ""), description)
 
     def text(self) -> str:
         """The form that `read_cast` reads."""
         lines = [f"Style: {self.style}"] if self.style else []
         for c in self.characters:
-            where = f" (panels {', '.join(map(str, sorted(c.panels)))})" if c.panels else ""
-            lines.append(f"{c.name}{where}: {c.look}")
+            brackets = [*c.other_names, *(["all"] if c.is_everywhere else [])]
+            if c.panels:
+                brackets.append(f"panels {', '.join(map(str, sorted(c.panels)))}")
+            lines.append(f"{c.name}{''.join(f' ({each})' for each in brackets)}: {c.look}")
+        lines += [f"Panel {panel}: {text}" for panel, text in self.directions.items()]
         return "\n".join(lines)
+
+
+def joined(*parts: str) -> str:
+    """A prompt. Style and looks lead, in the same words in every panel."""
+    return " ".join(_sentence(part) for part in parts if part)
 
 
 def read_cast(text: str, panel_count: int | None = None) -> Cast | None:
     """Read an artist's cast. Blank text gives None, and a language model writes one."""
     limits.check_limit(len(text), limits.CAST_CHARACTERS, "characters in the cast", "Shorten it.")
     styles, characters = [], []
-    text = unicodedata.normalize("NFC", text.replace("\ufeff", ""))
-    for number, raw in enumerate(text.splitlines(), 1):
-        if not (line := " ".join(raw.split())):
+    directions: dict[int, str] = {}
+    notes: list[str] = []
+    for line in written_lines(text):
+        plain = without_markdown(line.text)
+        if DIVIDER.fullmatch(line.text) or key_of(plain) in _HEADINGS:
             continue
-        if not (entry := _ENTRY.fullmatch(line)) or not (name := entry[1].strip()):
-            raise InputError(f"Line {number} of the cast, {line!r}, cannot be read. {_FORM}")
-        if name.lower() == "style" and entry[2] is None:
-            styles.append(entry[3])
+        entry = _ENTRY.fullmatch(plain)
+        if not entry or not (name := entry[1].strip()) or not (look := entry[3]):
+            raise InputError(
+                f"Line {line.number} of the cast, {line.text!r}, cannot be read. {_FORM}"
+            )
+        if key_of(name) in _SHARED_KEYS and not entry[2] and not name.lower().startswith("the "):
+            styles.append(look)
+        elif re.fullmatch(rf"{_PANEL_WORD} [\d, –-]+", name, re.IGNORECASE):
+            for panel in _read_panels(name, name, panel_count):
+                directions[panel] = ", ".join(filter(None, [directions.get(panel), look]))
         else:
-            characters.append(Character(name, entry[3], _read_panels(entry[2], name, panel_count)))
-    return Cast(", ".join(styles), tuple(characters)) if styles or characters else None
+            characters.append(_character(name, entry[2], look, panel_count, notes))
+    if not (styles or characters or directions):
+        return None
+    return Cast(", ".join(styles), tuple(characters), directions, tuple(notes))
 
 
 def plain_name(name: str) -> str:
     """A name that `read_cast` reads back as the same character."""
-    name = " ".join(re.sub(r"[:：()]", " ", name).split()).strip("-*• .,")
-    return "the style" if name.lower() == "style" else name
+    name = " ".join(re.sub(r"[:：()（）\[\]*_`]", " ", name).split()).strip("-+•#> .,")
+    return f"the {name.lower()}" if key_of(name) in _SHARED_KEYS and " " not in name else name
 
 
-def panels_naming(name: str, verses: Sequence[str]) -> list[int]:
-    """The panels whose verse holds `name`, with any article. Models tend to miss some.
+def _character(
+    name: str, brackets: str, look: str, panel_count: int | None, notes: list[str]
+) -> Character:
+    panels, other_names, is_everywhere = None, [], False
+    for text in map(str.strip, _BRACKETED.findall(brackets)):
+        if _EVERYWHERE.fullmatch(text):
+            is_everywhere = True
+        elif age := _AGE.fullmatch(text):
+            look = f"aged {age[1]}, {look}"
+            if text.isdecimal():
+                notes.append(
+                    f"{name} ({text}) is read as an age. For a panel, write (panel {text})."
+                )
+        elif re.match(rf"{_PANEL_WORD}|[\d,; –—-]+$|\d.* and \d+$", text, re.IGNORECASE):
+            panels = _read_panels(text, name, panel_count)
+        elif text:
+            other_names.append(text)
+    return Character(
+        name, look, None if is_everywhere else panels, tuple(other_names), is_everywhere
+    )
 
-    Case counts, so that Rose is not found in "the sun rose".
-    """
-    bare = re.sub(r"(?i)^(the|an?) ", "", name)
-    pattern = re.compile(rf"\b{re.escape(bare)}\b", 0 if bare == name else re.IGNORECASE)
-    return [number for number, verse in enumerate(verses, 1) if pattern.search(verse)]
 
-
-def _read_panels(text: str | None, name: str, panel_count: int | None) -> frozenset[int] | None:
-    listed = re.sub(r"\bpanels?|\band\b", " ", "all" if text is None else text.lower())
-    if listed.strip() == "all":
-        return None
+def _read_panels(text: str, name: str, panel_count: int | None) -> frozenset[int]:
+    listed = re.sub(rf"{_PANEL_WORD}|\band\b", " ", text.lower())
     panels: set[int] = set()
     for part in re.split(r"[,; ]+", re.sub(r" ?([-–—]) ?", r"\1", listed).strip(",; ")):
         span = _PANEL_RANGE.fullmatch(part)

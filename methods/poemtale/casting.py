@@ -10,7 +10,8 @@ from ...core.seeds import derive_seed
 from ...core.words import words
 from . import instructions
 from .beings import beings_in, kind_of
-from .cast import Cast, Character, panels_naming, plain_name
+from .cast import Cast, Character, plain_name
+from .presence import panels_naming
 
 SPEAKER = "the speaker"
 _FIRST_PERSON = {"i", "me", "my", "we", "us", "our"}

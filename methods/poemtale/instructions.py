@@ -13,7 +13,7 @@ from ...core.protocols import Message
 from ...core.replies import Form
 from ...core.words import words
 from .beings import kind_of
-from .cast import panels_naming
+from .presence import panels_naming
 
 # A longer poem is given as the passages around the one in hand, or cost would be quadratic.
 _CONTEXT_CHARACTERS = 3000

@@ -65,6 +65,7 @@ class Refinement:
             "embedder": self.embedder,
             "usage": asdict(self.usage),
             "cast": self.cast.text(),
+            "cast_notes": self.cast.notes,
             "panels": [asdict(panel) for panel in self.panels],
         }
 

@@ -1,16 +1,20 @@
 """A plain list of scenes, with no poem and no language model."""
 
-import unicodedata
 from dataclasses import dataclass, replace
 
 import regex
 
 from ...core import limits
 from ...core.errors import InputError
-from .cast import Cast, panels_naming, read_cast
+from .cast import Cast, read_cast
+from .lines import DIVIDER, without_markdown, written_lines
+from .presence import present_in
 
+_LABEL = r"(?:scene|panel|shot|page|frame|spread) ?#?\d{1,3}[a-z]?"
 _NUMBERING = regex.compile(
-    r"^(?:[-*•]|\d{1,3}[.)]|(?:scene|panel) \d{1,3}[.:)]) ", regex.IGNORECASE
+    rf"^(?:{_LABEL}(?: ?[.:：)–—-] ?|$)|"
+    r"[(#]?\d{1,3}(?:[.:)](?: |$)|[、：）] ?| [–—-] )|#\d{1,3} )",
+    regex.IGNORECASE,
 )
 
 
@@ -21,24 +25,44 @@ class Scene:
     characters: tuple[str, ...]
 
 
-def read_scenes(text: str, cast_text: str) -> list[Scene]:
-    """One scene to a line.
+@dataclass(frozen=True)
+class SceneList:
+    scenes: list[Scene]
+    cast: Cast
+    notes: list[str]
+    """What was read as something other than it might have been."""
 
-    A character with no panels listed is in the scenes that name them, or in all if none does.
-    """
+
+def read_scenes(text: str, cast_text: str) -> SceneList:
+    """One scene to a line. A character is in the scenes that name them, and those listed."""
     limits.check_limit(len(text), limits.POEM_CHARACTERS, "characters in the scenes", "Split them.")
-    lines = unicodedata.normalize("NFC", text.replace("\ufeff", "")).splitlines()
-    captions = [_NUMBERING.sub("", " ".join(line.split())) for line in lines if line.strip()]
+    captions, skipped = [], []
+    for line in written_lines(text):
+        caption = without_markdown(_NUMBERING.sub("", without_markdown(line.text)))
+        if caption and not DIVIDER.fullmatch(line.text):
+            captions.append(caption)
+        else:
+            skipped.append(f"{line.text} (line {line.number})")
     if not captions:
         raise InputError("There are no scenes. Write one to a line.")
     limits.check_limit(len(captions), limits.PANELS, "scenes", "Split the story.")
+
     given = read_cast(cast_text, len(captions)) or Cast("", ())
-    placed = (
-        replace(each, panels=each.panels or frozenset(panels_naming(each.name, captions)) or None)
+    present = present_in(captions, given.characters)
+    placed = tuple(
+        replace(each, panels=frozenset(n for n, here in enumerate(present, 1) if each in here))
         for each in given.characters
     )
-    cast = Cast(given.style, tuple(placed))
-    return [
+    cast = replace(given, characters=placed)
+    notes = [f"Not scenes: {', '.join(skipped)}"] if skipped else []
+    notes += [
+        f"No scene names {each.name}, who is in no panel. Name them in a scene, or write "
+        f"'{each.name} (all):' or '{each.name} (panels 1, 2):'."
+        for each in placed
+        if not each.panels
+    ]
+    scenes = [
         Scene(caption, cast.prompt(n, caption), tuple(each.name for each in cast.present(n)))
         for n, caption in enumerate(captions, 1)
     ]
+    return SceneList(scenes, cast, [*given.notes, *notes])

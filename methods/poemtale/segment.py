@@ -1,7 +1,7 @@
 """Entity Plus Emotion (EPE) segmentation, section 5.1 of the paper."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -12,7 +12,8 @@ from ...core.errors import InputError
 from ...core.protocols import LineTagger, LineTags
 from ...core.words import words
 from .boundaries import choose_cuts
-from .poem import CLAUSE_END, PROSE_WORDS, SENTENCE_END, Line, read_poem
+from .lines import CLAUSE_END, SENTENCE_END, Line
+from .poem import PROSE_WORDS, read_poem
 from .settings import SegmentSettings
 
 # A cut is worth the sum of the signs that speak for it, less the threshold.
@@ -24,6 +25,7 @@ _EMOTION = 0.3
 _ENTITY = 0.15
 _INSIDE_LINE = -0.4
 _THRESHOLD = 1.0
+_ASKED_FOR = 1e9
 # Tags of single lines are noisy, so a cut compares this many lines on either side.
 _CONTEXT_LINES = 2
 _WORDS_PER_LINE = 9
@@ -54,10 +56,18 @@ class Segmentation:
     units: tuple[Line, ...]
     """What was tagged: lines of verse, and sentences of prose."""
     tags: tuple[LineTags, ...]
+    breaks: tuple[Line, ...]
+
+    @property
+    def notes(self) -> list[str]:
+        """How the lines were read that reach neither a panel nor the heading."""
+        listed = ", ".join(f"{line.text} (line {line.number})" for line in self.breaks)
+        return [f"Read as breaks between stanzas: {listed}"] if listed else []
 
     def report(self) -> dict[str, Any]:
         return {
             "title": self.title,
+            "notes": self.notes,
             "tagger": self.tagger,
             "segments": [asdict(segment) for segment in self.segments],
             "lines": [
@@ -82,6 +92,8 @@ def segment_poem(
     poem = read_poem(text)
     units = [unit for line in poem.lines for unit in _units(line, len(poem.lines), settings)]
     _check(settings, len(units))
+    if 0 < settings.panels <= (marks := sum(unit.is_cut for unit in units[1:])):
+        raise InputError(f"The poem's cut marks make {marks + 1} panels. Raise panels, or set 0.")
     tags = tagger.tag([unit.text for unit in units])
 
     if settings.rule == "every_change":
@@ -90,13 +102,16 @@ def segment_poem(
     else:
         gains = [0.0, *(_cut_worth(units, tags, i) for i in range(1, len(units)))]
         bounds = (settings.min_lines, settings.max_lines)
+    gains = [_ASKED_FOR if unit.is_cut else gain for unit, gain in zip(units, gains, strict=True)]
     sizes = [max(1, len(words(unit.text)) / _WORDS_PER_LINE) for unit in units]
     cuts = choose_cuts(gains, sizes, bounds, settings.panels)
     limits.check_limit(
         len(cuts), limits.PANELS, "panels", "Set the number of panels, or split the poem."
     )
     segments = [_segment(units[a:b], tags[a:b]) for a, b in pairwise([*cuts, len(units)])]
-    return Segmentation(poem.title, tuple(segments), tagger.name, tuple(units), tuple(tags))
+    return Segmentation(
+        poem.title, tuple(segments), tagger.name, tuple(units), tuple(tags), poem.breaks
+    )
 
 
 def check_settings(settings: SegmentSettings) -> None:
@@ -127,7 +142,7 @@ def _units(line: Line, line_count: int, settings: SegmentSettings) -> Iterator[L
     sentences = _SENTENCE_START.split(line.text)
     pieces = [piece for sentence in sentences for piece in _PIECE.findall(sentence)]
     for place, piece in enumerate(pieces):
-        yield Line(line.number, piece, 0 if place else line.gap)
+        yield Line(line.number, piece, 0) if place else replace(line, text=piece)
 
 
 def _tags_differ(before: LineTags, after: LineTags) -> bool:

@@ -1,19 +1,20 @@
 """New prompts that differ along the shared traits, section 3.2 of POET."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...core import limits
 from ...core.ask import Asker, Question
 from ...core.errors import InputError, ReplyError
+from ...core.matching import content_words, lemma, mentions
+from ...core.requirements import Requirement, read_requirements, unmet
 from ...core.seeds import derive_seed
-from ...core.words import words
+from ...core.words import split_feature, words
 from .instructions import Rewrite, Trait, Traits, sorting_messages, writing_messages
-from .locks import Lock, read_locks, with_locks
 from .profile import Profile, read_profile
 from .settings import ExpansionSettings
-from .vocabulary import FUNCTION_WORDS, content_words, mentions, word_forms
 
 # More changes than this crowd the artist's own words out of a prompt.
 _MOST_CHANGES = 4
@@ -25,14 +26,14 @@ class Brief:
     prompt: str
     shared: str
     """What the first pictures have in common, less the locked words. May be empty."""
-    locks: tuple[Lock, ...]
+    locks: tuple[Requirement, ...]
     profile: Profile
     profile_text: str
     """The profile as the artist typed it."""
 
     @property
     def locked(self) -> tuple[str, ...]:
-        return tuple(map(str, self.locks))
+        return tuple(lock.line for lock in self.locks)
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ def read_brief(prompt: str, traits: str = "", locked: str = "", profile: str = "
         limits.check_limit(len(text), limits.PROMPT_CHARACTERS, what, "Shorten the text.")
     if not words(prompt):
         raise InputError("The prompt is empty. Type what the pictures should show.", about="prompt")
-    kept = read_locks(locked)
-    forms = word_forms(" ".join(lock.value for lock in kept))
-    shared = " ".join(word for word in traits.split() if word.strip(",;.").casefold() not in forms)
+    kept = _read_locks(locked)
+    forms = content_words(" ".join(lock.value for lock in kept))
+    shared = " ".join(word for word in traits.split() if lemma(word.strip(",;.")) not in forms)
     return Brief(" ".join(prompt.split()), shared.strip(", "), kept, read_profile(profile), profile)
 
 
@@ -75,10 +76,12 @@ def write_candidates(
             zip(asker.ask(questions, Rewrite), plans, strict=True)
         )
         if content_words(answer.prompt) != content_words(brief.prompt)
+        and not _is_avoided(answer.prompt, brief)
     ]
     if not candidates:
         raise ReplyError(
-            "The language model only repeated the prompt. Try another seed, or a stronger model."
+            "The language model only repeated the prompt, or wrote what the profile avoids. "
+            "Try another seed, or a stronger model."
         )
     return traits, candidates
 
@@ -89,13 +92,32 @@ def plan_changes(
     """Alternatives for each candidate, drawn evenly. Traits in the artist's focus always change."""
     rng = random.Random(derive_seed(seed, "plan"))
     decks = [_dealt(trait.alternatives, rng) for trait in traits]
-    focus = word_forms(" ".join(profile.focus)) - FUNCTION_WORDS
+    focus = content_words(" ".join(profile.focus))
     in_focus = [bool(focus & content_words(f"{trait.group} {trait.trait}")) for trait in traits]
     plans = []
     for _ in range(count):
         order = sorted(range(len(traits)), key=lambda i: (not in_focus[i], rng.random()))
         plans.append(tuple(next(decks[i]) for i in sorted(order[:_MOST_CHANGES])))
     return plans
+
+
+def with_locks(prompt: str, locks: Sequence[Requirement]) -> str:
+    return ", ".join([prompt.rstrip(". "), *(lock.line for lock in unmet(locks, prompt))])
+
+
+def _read_locks(text: str) -> tuple[Requirement, ...]:
+    """Commas separate the phrases of a single line. In a requirement, they belong to its value."""
+    phrases = re.split(r"[,;，]", text)
+    is_list = len(text.strip().splitlines()) == 1 and not split_feature(phrases[0])[0]
+    return tuple(read_requirements("\n".join(phrases) if is_list else text))
+
+
+def _is_avoided(text: str, brief: Brief) -> bool:
+    """What the artist's own prompt or locks ask for is wanted this time."""
+    asked_for = ", ".join([brief.prompt, *brief.locked])
+    entries = (re.split(r"[,;，、]| or ", entry) for entry in brief.profile.avoids)
+    phrases = (phrase for entry in entries for phrase in entry)
+    return any(mentions(text, each) and not mentions(asked_for, each) for each in phrases)
 
 
 def _sort_traits(brief: Brief, asker: Asker, settings: ExpansionSettings, seed: int) -> list[Trait]:
@@ -105,12 +127,10 @@ def _sort_traits(brief: Brief, asker: Asker, settings: ExpansionSettings, seed: 
     [answer] = asker.ask([question], Traits)
     traits = []
     for trait in answer.traits:
-        unwanted = brief.profile.avoids
         options = [
             option
             for option in dict.fromkeys(trait.alternatives)
-            if option.casefold() != trait.trait.casefold()
-            and not any(mentions(option, phrase) for phrase in unwanted)
+            if option.casefold() != trait.trait.casefold() and not _is_avoided(option, brief)
         ]
         if options and not any(lock.covers(trait.trait) for lock in brief.locks):
             traits.append(trait.model_copy(update={"alternatives": options}))

@@ -9,6 +9,7 @@ from PIL.Image import Image
 from ...core import limits
 from ...core.ask import Usage, asking
 from ...core.errors import InputError
+from ...core.matching import key_of
 from ...core.protocols import Embedder, LanguageModel, Progress, Renderer
 from ...evaluators.diversity import SetMeasures, measure_set
 from .candidates import Brief, write_candidates
@@ -57,6 +58,16 @@ class Expansion:
         before, after = (self.before.summary(), first), (self.after.summary(), self.images)
         return self.brief.prompt, before, after, [each.prompt for each in self.kept]
 
+    @property
+    def notes(self) -> list[str]:
+        prompts = [key_of(each.prompt) for each in self.kept + self.dropped]
+        if len(set(prompts)) == len(prompts):
+            return []
+        return [
+            f"The {len(prompts)} candidates hold only {len(set(prompts))} different prompts; the "
+            "rest differ by seed alone. Give more traits, lock fewer, or lower candidates."
+        ]
+
     def report(self) -> dict[str, Any]:
         return {
             **self.models,
@@ -65,6 +76,7 @@ class Expansion:
             "locked": self.brief.locked,
             "profile": self.brief.profile_text,
             "traits": [trait.model_dump() for trait in self.traits],
+            "notes": self.notes,
             "before": asdict(self.before),
             "after": asdict(self.after),
             "kept": [asdict(candidate) for candidate in self.kept],

@@ -97,6 +97,7 @@ def test_a_whole_conversation_with_a_reload_ends_in_a_saved_image(canvas, server
     with page.expect_response("**/prompt") as response:
         ask.press("Generate now")
     outputs = host.wait(response.value.json()["prompt_id"])["outputs"]
+    canvas.await_empty_queue()
     prompt = outputs["4"]["report"][0]["outcome"]["prompt"]
     assert all(part in prompt for part in [*answers, "icon for rowing", "a small owl"]), prompt
     assert "hiking" not in prompt
@@ -173,3 +174,92 @@ def test_an_answer_outlives_a_failed_turn(canvas, server, button, shown):
     ask.panel.get_by_role("button", name=button).dispatch_event("click")
     expect(ask.panel).to_contain_text(shown, timeout=60_000)
     assert any(line.endswith(": woodcut") for line in ask.lines())
+
+
+@pytest.fixture
+def asking(canvas, server):
+    """At the first question."""
+
+    def asking(nodes_2=False, **inputs):
+        server.script = World(1).server_script
+        open_runnable(canvas, "ask_me", **{"Comfy.VueNodes.Enabled": nodes_2})
+        canvas.set("EntropyQuery", **inputs)
+        ask = Asking(canvas)
+        ask.press("Ask me")
+        ask.await_question(1)
+        return ask
+
+    return asking
+
+
+def test_no_step_repeats_or_loses_what_the_artist_typed(asking, server):
+    ask = asking()
+    other, add = (ask.panel.get_by_placeholder(re.compile(f"^{p}")) for p in ("Other", "Add one"))
+    add.fill("hat: blue")
+    ask.options.first.click()
+    ask.await_question(2)
+    ask.press("Undo")
+    ask.await_question(1)
+    assert "hat: blue" in ask.lines()
+
+    server.latency = 1
+    other.fill("woodcut")
+    ask.press("Send")
+    add.press_sequentially("a sm")
+    ask.await_question(2)
+    ask.page.keyboard.type("all owl")
+    assert {"hat: blue", "a small owl"} < set(ask.lines())
+    expect(other).to_have_value("")
+
+    server.latency = 0
+    ask.press("Generate now")
+    expect(ask.panel).to_contain_text("Your prompt", timeout=60_000)
+    assert sum("woodcut" in line for line in ask.lines()) == 1
+
+    ask.canvas.set("EntropyQuery", prompt="a sleeping dragon")
+    ask.press("Keep asking")
+    ask.await_question(1)
+    ask.press("Undo")
+    expect(ask.panel).to_contain_text("Your prompt")
+    assert not ask.canvas.errors, "\n".join(ask.canvas.errors)
+
+
+def test_a_picture_is_saved_once_not_after_undo_and_opens_with_its_prompt(asking, server):
+    ask = asking(seed=77)
+    host, earlier = ask.canvas.host, saved_pictures(ask.canvas.host)
+    server.latency = 1
+    ask.press("Generate now")
+    expect(ask.panel).to_contain_text("Writing the prompt")
+    ask.press("Undo")
+    ask.canvas.await_empty_queue()
+    assert ask.await_question(1) and saved_pictures(host) == earlier
+
+    server.latency = 0
+    ask.press("Generate now")
+    expect(ask.panel).to_contain_text("Your prompt", timeout=60_000)
+    ask.canvas.await_empty_queue()
+    ask.canvas.run()
+    [picture] = saved_pictures(host) - earlier
+    prompt = ask.panel.locator(".atelier-text").inner_text()
+    ask.page.set_input_files("#comfy-file-input", picture)
+    ask.page.wait_for_function(
+        "() => app.extensionManager.workflow.activeWorkflow.filename.startsWith('answer')"
+    )
+    expect(ask.panel.locator(".atelier-text")).to_have_text(prompt)
+
+
+@both_renderers
+def test_the_wheel_scrolls_a_long_list(asking, nodes_2):
+    ask = asking(nodes_2)
+    for number in range(14):
+        ask.panel.get_by_placeholder(re.compile("^Add one")).last.fill(f"note {number}")
+    scale, listed = (
+        ask.page.evaluate("app.canvas.ds.scale"),
+        ask.panel.locator(".atelier-requirements"),
+    )
+    ask.page.evaluate("document.activeElement.blur()")
+    listed.evaluate("(list) => list.scrollTo(0, 0)")
+    listed.hover()
+    ask.page.mouse.wheel(0, 200)
+    ask.page.wait_for_function("document.querySelector('.atelier-requirements').scrollTop > 0")
+    assert ask.page.evaluate("app.canvas.ds.scale") == scale

@@ -177,6 +177,7 @@ def encoded(host, prompts, stock=None):
 def test_brackets_in_a_prompt_are_text(host):
     ours = encoded(host, ["a (fox:1.8) {a|b}"])
     assert torch.equal(ours, encoded(host, [""], stock=r"a \(fox:1.8\) {a|b}"))
+    assert torch.equal(ours, encoded(host, [r"a \(fox:1.8\) {a|b}"]))
     assert not torch.equal(encoded(host, ["a embedding:fox"]), encoded(host, ["a"]))
 
 

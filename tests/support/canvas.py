@@ -76,6 +76,13 @@ class Canvas:
             self.page.keyboard.press("Escape")
         return entry["outputs"]
 
+    def await_empty_queue(self):
+        """Twice over, since one run may queue the next."""
+        for _ in range(2):
+            self.page.wait_for_timeout(700)
+            while any(self.host.call("/queue").values()):
+                self.page.wait_for_timeout(100)
+
     def result_of(self, node_type):
         return self.page.locator(f'.atelier-result[data-node-type="{node_type}"]')
 

@@ -1,6 +1,8 @@
 // One Ask Me node's session: the text of its widget, and the moves that change it.
 import { app } from "../../../scripts/app.js";
 import { findWidget, isLinked, saveDraft, setValue } from "../canvas.js";
+import { cancelRun, queueRun } from "../runs.js";
+import { linesOf, rebased } from "./requirements.js";
 
 const waiting = new Set();
 
@@ -10,25 +12,34 @@ export function settleAll() {
   waiting.clear();
 }
 
+// Undefined if the text is damaged. A run then reports what is wrong with it.
+export function readSession(text) {
+  try {
+    const session = { turns: [], ...JSON.parse(text.trim() || "{}") };
+    return Array.isArray(session.turns) ? session : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const click = ({ move: { requirements, ...rest } = {} }) => rest;
+const shownLines = ({ move, turns }) => linesOf(turns.at(-1)?.requirements ?? [], move?.requirements);
+
 export class Conversation {
   text = "";
   status = "";
   fault = "";
   isPainting = false;
+  #run;
 
   constructor(node, redraw) {
     this.node = node;
     this.redraw = redraw;
   }
 
-  // Undefined if the text is damaged. A run then reports what is wrong with it.
   get session() {
-    try {
-      const session = { turns: [], ...JSON.parse(this.text.trim() || "{}") };
-      return Array.isArray(session.turns) ? session : undefined;
-    } catch {
-      return undefined;
-    }
+    return readSession(this.text);
   }
 
   // An edit waits in the session, and goes to the server with the next move.
@@ -42,33 +53,58 @@ export class Conversation {
     const kept = move?.generate ? session.move : { requirements: session?.move?.requirements };
     if (move) this.#store({ ...session, move: { ...kept, ...move } });
     this.say("Waiting in the queue…");
-    if ((await app.queuePrompt(0, 1)) === false) this.say("");
+    this.#run = queueRun();
+    if (!(await this.#run)) this.say("");
   }
 
-  // Each turn holds its own question and previews, so going back needs no run.
+  // Takes back one step: a click, or else an edit. Each turn holds its own question and previews,
+  // so going back needs no run.
   undo() {
     const { move, ...session } = this.session;
-    if (!move) {
-      const undone = session.turns.pop();
+    let edit;
+    if (move) {
+      if (Object.keys(click({ move })).length) edit = move.requirements;
+    } else {
       const { prompt } = session.turns.at(-1);
-      if (prompt !== undone.prompt) setValue(findWidget(this.node, "prompt"), prompt);
+      // A click that came with a new idea has left a turn that shows nothing.
+      do edit = session.turns.pop().edit;
+      while (session.turns.length > 1 && !(session.turns.at(-1).question || session.turns.at(-1).outcome));
+      const earlier = session.turns.at(-1).prompt;
+      if (earlier !== prompt) setValue(findWidget(this.node, "prompt"), earlier);
     }
+    this.#run?.then(cancelRun);
     this.isPainting = false;
-    this.#store(session);
+    this.status = "";
+    this.#store(edit === undefined ? session : { ...session, move: { requirements: edit } });
   }
 
   startOver() {
     this.#write("");
   }
 
-  // A result for other inputs is an earlier click's, or another workflow's.
-  receive({ after: [prompt, before], session }, isPainting) {
+  receive({ after: [prompt, before], session: text, is_held: isHeld }, isPainting) {
+    const [now, sent, result] = [this.session, readSession(before), readSession(text)];
+    if (!now) return;
+    const hasResult = same(now.turns, result.turns) && !Object.keys(click(now)).length;
+    // A result for other inputs is an earlier click's, or another workflow's.
     const isOurs = isLinked(this.node, "prompt") || findWidget(this.node, "prompt").value === prompt;
-    if (this.text !== session && !(isOurs && this.text === before)) return;
+    const isAwaited = isOurs && same(now.turns, sent.turns) && same(click(now), click(sent));
+    if (!hasResult && !isAwaited) return;
     waiting.add(this);
     this.isPainting = isPainting;
     this.status = this.fault = "";
-    this.#write(session);
+    if (!isAwaited) return this.redraw();
+
+    // What the artist typed during the run is carried over to the new list.
+    const wasEdited = !same(shownLines(now), shownLines(sent));
+    if (wasEdited) {
+      const requirements = rebased(shownLines(sent), shownLines(now), shownLines(result)).join("\n");
+      this.#store({ ...result, move: { requirements } });
+    } else {
+      this.#write(text);
+    }
+    // The prompt is in the workflow now, so the picture that is painted from it will hold it.
+    if (isHeld && !wasEdited) this.make();
   }
 
   say(status) {

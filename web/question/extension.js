@@ -2,8 +2,8 @@
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { addStyles, findWidget } from "../canvas.js";
-import { onRun } from "../runs.js";
-import { settleAll } from "./conversation.js";
+import { beforeQueueing, onRun } from "../runs.js";
+import { readSession, settleAll } from "./conversation.js";
 import { Panel } from "./panel.js";
 
 const HEIGHT = 500;
@@ -17,6 +17,14 @@ onRun("fault", (node, { text }) => conversationOf(node)?.fail(text));
 onRun("turn", (node, turn) => conversationOf(node)?.receive(turn, true));
 onRun("output", (node, { atelier_turn }) => {
   if (atelier_turn) conversationOf(node)?.receive(atelier_turn.at(-1), false);
+});
+
+// An input that comes through a link may change with each run, and the node would never finish.
+beforeQueueing(({ class_type, inputs }) => {
+  if (class_type !== "EntropyQuery") return;
+  const isTyped = ["prompt", "session", "seed", "target_model"].every((name) => !Array.isArray(inputs[name]));
+  const session = isTyped && readSession(inputs.session);
+  if (session) inputs.session = JSON.stringify({ ...session, hold: true });
 });
 
 function sessionWidget(node, name) {

@@ -4,6 +4,7 @@ import { Conversation } from "./conversation.js";
 import { optionCards } from "./options.js";
 import { requirementList, textBox } from "./requirements.js";
 
+const OTHER = "Other: type your own answer";
 const REASONS = {
   asked_to: "As you asked",
   little_to_gain: "Little was left to ask",
@@ -17,7 +18,7 @@ export class Panel {
   #fault = element("div", "atelier-card atelier-fault");
   #undo = button("Undo", "Take back your last step", () => this.conversation.undo());
   #resume = button("Continue", "Run this turn", () => this.#make(undefined));
-  #other = textBox("Other: type your own answer", "", () => this.#answerInWords());
+  #other = textBox(OTHER, "", () => this.#answerInWords());
   #drawn = "";
   #needsRun = false;
   #list;
@@ -54,7 +55,7 @@ export class Panel {
       const hadFocus = this.root.contains(document.activeElement) && document.activeElement;
       this.#needsRun = Boolean(turn) && !turn.question && !turn.outcome;
       this.root.replaceChildren(group("atelier-cards", this.#fault, ...this.#parts(session, move, edited)));
-      if (hadFocus) (hadFocus === this.#other ? hadFocus : this.root).focus({ preventScroll: true });
+      if (hadFocus) this.#refocus(hadFocus);
     }
     this.#drawn = drawn;
     this.#fault.textContent = this.conversation.fault;
@@ -62,6 +63,18 @@ export class Panel {
     this.#status.textContent = status || turn?.notes?.join(" ") || "";
     this.#resume.hidden = Boolean(status) || !(session?.move || this.#needsRun);
     this.#undo.disabled = !session?.move && !(session?.turns.length > 1);
+  }
+
+  // A turn may arrive in the middle of a word.
+  #refocus(old) {
+    const boxes = [...(this.#list?.querySelectorAll("input") ?? [])];
+    const twin = old.value ? boxes.find((box) => box.value === old.value.trim()) : undefined;
+    const box = old === this.#other ? old : twin;
+    (box ?? this.root).focus({ preventScroll: true });
+    if (box && box === twin) {
+      box.value = old.value;
+      box.setSelectionRange(old.selectionStart, old.selectionEnd);
+    }
   }
 
   #make(move) {
@@ -120,9 +133,9 @@ export class Panel {
         this.draw({ statusOnly: true });
       },
     });
-    if (move.answer && !question.options.some(({ label }) => label === move.answer)) {
-      this.#other.value = move.answer;
-    }
+    // An answer on its way shows as a hint. As the box's text, it would be sent again.
+    const isOwn = move.answer && !question.options.some(({ label }) => label === move.answer);
+    this.#other.placeholder = isOwn ? `Other: ${move.answer}` : OTHER;
     const send = button("Send", "Answer in your own words (Enter)", () => this.#answerInWords());
     const title = element("span", "atelier-question", question.text);
     return [

@@ -5,6 +5,17 @@ const SOURCES = { prompt: "from your idea", assumed: "likely" };
 
 const lineOf = ({ feature, value }) => (feature ? `${feature}: ${value}` : value);
 
+// `edited` is the text of an edit that the server has not seen yet.
+export function linesOf(requirements, edited) {
+  return edited === undefined ? requirements.map(lineOf) : edited.split("\n").filter(Boolean);
+}
+
+// The change from `before` to `after`, made to `newer`.
+export function rebased(before, after, newer) {
+  const kept = newer.filter((line) => after.includes(line) || !before.includes(line));
+  return [...kept, ...after.filter((line) => !before.includes(line) && !kept.includes(line))];
+}
+
 export function textBox(placeholder, value, onEnter) {
   const box = Object.assign(element("input", "atelier-input"), { placeholder, value });
   box.ariaLabel = placeholder;
@@ -14,10 +25,9 @@ export function textBox(placeholder, value, onEnter) {
   return box;
 }
 
-// `edited` is the text of an edit that the server has not seen yet.
 export function requirementList(requirements, edited, onEdit) {
   const sources = new Map(requirements.map((each) => [lineOf(each), each.source]));
-  const lines = edited === undefined ? [...sources.keys()] : edited.split("\n").filter(Boolean);
+  const lines = linesOf(requirements, edited);
   const list = group("atelier-requirements");
   const boxes = () => [...list.querySelectorAll("input")];
   const commit = () => onEdit(boxes().map((box) => box.value.trim()).filter(Boolean).join("\n"));

@@ -1,0 +1,38 @@
+import pytest
+
+from prompt_atelier.core.matching import mentions
+from prompt_atelier.core.requirements import read_requirements, unmet
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase", "is_there"),
+    [
+        ("a white goat in a red barn", "red goat", False),
+        ("a red barn, goats", "red goat", False),
+        ("two Red mountain goats", "a red goat", True),
+        ("children at play", "child", True),
+        ("paper planes", "plan", False),
+        ("falling leaves", "leaf", True),
+        ("grey watercolours", "gray watercolor", True),
+        ("three chibis", "chibi", True),
+        ("雪の夜", "雪", True),
+    ],
+)
+def test_a_phrase_is_found_in_any_inflection_and_only_as_one_thing(text, phrase, is_there):
+    assert mentions(text, phrase) == is_there
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_met"),
+    [
+        ("A red fox in the snow, its red fur shining.", False),
+        ("A red fox before a white background.", False),
+        ("A red fox against a deep red background.", True),
+        ("A red fox; the background is red.", True),
+        ("A red fox, background: red", True),
+    ],
+)
+def test_a_value_that_stands_for_something_else_meets_no_requirement(prompt, is_met):
+    assert (
+        not unmet(read_requirements("background: red"), prompt, "a red fox in the snow")
+    ) == is_met
