@@ -35,7 +35,9 @@ class Photo:
         return [
             (larger, smaller)
             for larger, smaller in permutations(self.areas, 2)
-            if self.areas[larger] >= _LEAST_RATIO * self.areas[smaller] >= _LEAST_RATIO * _LEAST_AREA
+            if self.areas[larger]
+            >= _LEAST_RATIO * self.areas[smaller]
+            >= _LEAST_RATIO * _LEAST_AREA
         ]
 
 

@@ -1,7 +1,7 @@
-"""How often the size score has the right sign on photos, with and without each refinement.
+"""How often the size score is right on photos, against plain DETR and SAM.
 
-Each pair is asked in both orders. DINOv2 verifies labels against cut-outs from the other photos,
-where both classes have some.
+A pair of present objects is right if both are found and the larger one measures larger. A pair
+with an absent object is right if that one is not found. Every second photo was used for tuning.
 """
 
 import argparse
@@ -20,18 +20,21 @@ from prompt_atelier.backends.vision import load_detector, load_segmenter
 from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Segmenter
-from prompt_atelier.evaluators.size.formulas import size_score
 from prompt_atelier.evaluators.size.scorer import Finder, References, SizeScorer
 from prompt_atelier.evaluators.size.settings import SizeSettings
 
 from .coco import read_cut_outs, read_photos
 
-_VARIANTS = {
-    "the small preset": (True, True, False),
-    "without the tiny filter": (False, True, False),
-    "without exclusive masks": (True, False, False),
-    "without both": (False, False, False),
-    "with label verification": (True, True, True),
+# With nothing switched on, the scorer is the plain pipeline: each name's largest mask among the
+# boxes above DETR's usual threshold of 0.5.
+_PLAIN = "plain DETR and SAM"
+_VARIANTS: dict[str, dict[str, bool]] = {
+    _PLAIN: {"exclusive_masks": False, "second_look": False},
+    "our defaults": {},
+    "without the second look": {"second_look": False},
+    "without exclusive masks": {"exclusive_masks": False},
+    "with the tiny filter": {"tiny_filter": True},
+    "with label verification by DINOv2": {"verify_labels": True},
 }
 
 
@@ -51,36 +54,36 @@ class Remembering:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, help="With images/, instances.json and pairs.csv.")
+    parser.add_argument("folder", type=Path, help="With images/ and instances.json.")
 
 
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     runtime, cut_outs = StandaloneRuntime(), read_cut_outs(arguments.folder)
     detector, sam = load_detector(SMALL.detector, runtime), load_segmenter(SMALL.segmenter, runtime)
     embedder = load_embedder(SMALL.image_embedder, runtime)
-    right: dict[str, list[tuple[int, bool, bool]]] = defaultdict(list)
+    right: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for number, photo in enumerate(read_photos(arguments.folder)):
-        finder = Finder(detector, Remembering(sam))
-        for names in photo.pairs:
+        finder, half = Finder(detector, Remembering(sam)), "held_out" if number % 2 else "tuning"
+        with_absent = [(next(iter(photo.areas)), name) for name in photo.absent]
+        for names in photo.pairs + with_absent:
             small, big = ([c for file, c in cut_outs[name] if file != photo.name] for name in names)
-            for variant, (tiny, exclusive, verify) in _VARIANTS.items():
+            for variant, changes in _VARIANTS.items():
+                # Labels are verified against cut-outs from the other photos, where both have some.
                 settings = SizeSettings(
-                    tiny_filter=tiny,
-                    exclusive_masks=exclusive,
-                    verify_labels=verify and bool(small and big),
+                    **changes | ({} if small and big else {"verify_labels": False})
                 )
                 references = References(small, big, are_cut_out=True)
                 scorer = SizeScorer(Pair(*names), finder, settings, embedder, references)
                 larger, smaller = scorer.measure(photo.image).areas
-                # The order of the names changes nothing but which area is which.
-                signs = size_score(larger, smaller, 1.5) > 0, size_score(smaller, larger, 1.5) < 0
-                right[variant].append((number % 2, *signs))
-    for variant, rows in right.items():
-        yield {
-            "case": variant,
-            "pairs": len(rows),
-            "right": round(fmean(fmean(row[1:]) for row in rows), 3),
-            "larger_first": round(fmean(row[1] for row in rows), 3),
-            "tuning_half": round(fmean(fmean(row[1:]) for row in rows if not row[0]), 3),
-            "other_half": round(fmean(fmean(row[1:]) for row in rows if row[0]), 3),
-        }
+                if names in with_absent:
+                    right[variant, f"{half}_absent"].append(not smaller)
+                else:
+                    right[variant, f"{half}_pairs"].append(larger > smaller > 0)
+
+    def errors(variant: str) -> float:
+        return 1 - fmean(right[variant, "held_out_pairs"] + right[variant, "held_out_absent"])
+
+    for variant in _VARIANTS:
+        counts = {k: f"{sum(own)} of {len(own)}" for (v, k), own in right.items() if v == variant}
+        ratio = round(errors(_PLAIN) / errors(variant), 2)
+        yield {"case": variant, **dict(sorted(counts.items())), "ratio": ratio}

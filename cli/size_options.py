@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cachetools import LRUCache
+
 from ..core.errors import InputError
 from ..core.names import Pair, is_same, read_pair
 from ..core.presets import PRESETS
@@ -38,7 +40,7 @@ def add_scoring(parser: argparse.ArgumentParser, models: Any) -> None:
         "--references",
         type=Path,
         metavar="FOLDER",
-        help="Holds a folder of pictures for each object, named after it.",
+        help="Holds a folder of pictures for each object, named after it. Implies --verify-labels.",
     )
     options.add_settings(parser, "scoring", SizeSettings)
 
@@ -74,8 +76,10 @@ class Scorers:
 
     def __init__(self, arguments: argparse.Namespace, runtime: Runtime) -> None:
         self.settings = options.read_settings(arguments, SizeSettings)
+        if arguments.references:  # They serve nothing else.
+            self.settings = self.settings.model_copy(update={"verify_labels": True})
         self._arguments, self._runtime = arguments, runtime
-        self._made: dict[tuple[Pair, SizeSettings], SizeScorer] = {}
+        self._made: LRUCache[tuple[Pair, SizeSettings], SizeScorer] = LRUCache(8)
 
     def __call__(self, pair: Pair, **changes: bool) -> SizeScorer:
         from ..evaluators.size.scorer import References, SizeScorer
@@ -84,8 +88,9 @@ class Scorers:
         if key not in self._made:
             small, big = map(self._references, pair.names)
             references = References(small, big)
-            self._made = dict(list(self._made.items())[-8:])
-            self._made[key] = SizeScorer(pair, self._finder, key[1], self._embedder, references)
+            is_used = key[1].verify_labels or key[1].adaptive_thresholds
+            embedder = self._embedder if is_used else None
+            self._made[key] = SizeScorer(pair, self._finder, key[1], embedder, references)
         return self._made[key]
 
     @cached_property
@@ -101,9 +106,8 @@ class Scorers:
 
     @cached_property
     def _embedder(self) -> Embedder | None:
-        arguments, settings = self._arguments, self.settings
-        is_used = settings.verify_labels or settings.adaptive_thresholds
-        if not is_used or (arguments.preset == "small" and not arguments.embedder):
+        arguments = self._arguments
+        if arguments.preset == "small" and not arguments.embedder:
             return None
         return options.make_embedder(arguments, "clip_model", self._runtime)
 

@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         record = found.report() | scorer.report()
         if folder:
             record["overlay"] = str(folder / f"{row.number:04}.png")
-            overlay = draw_overlay(image, found.regions(), found.verdict, found.passed)
+            overlay = draw_overlay(image, found.regions(), found.comparison, found.passed)
             overlay.save(record["overlay"], compress_level=3)
         return record
 
@@ -63,5 +63,5 @@ def run(arguments: argparse.Namespace) -> int:
 def _describe(record: Record) -> str:
     areas = f"{record['small_area']:,} px and {record['big_area']:,} px"
     refinements = ", ".join(record["refinements"]) or "none"
-    head = f"{record['image']}: {record['score']:.2f}. {record['verdict']} ({areas})."
+    head = f"{record['image']}: {record['score']:.2f}. {record['verdict']} Areas: {areas}."
     return f"{head}\nRefinements: {refinements}"

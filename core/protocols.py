@@ -178,6 +178,8 @@ class Detections:
     """[boxes]"""
     name_scores: torch.Tensor
     """[boxes, names]"""
+    faintest: float = 0.2
+    """Below this score, even a name's best box is noise."""
 
 
 class Detector(Protocol):

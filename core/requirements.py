@@ -44,7 +44,9 @@ class Requirement(BaseModel):
         if thing and (content_words(self.value) <= _COLOURS or mentions(elsewhere, self.value)):
             wordings = ("{1} {0}", "{0} is {1}", "{0} of {1}", "{0} in {1}")
             return self.line.casefold() in prompt.casefold() or any(
-                mentions(prompt, each.format(word, self.value)) for each in wordings for word in thing
+                mentions(prompt, each.format(word, self.value))
+                for each in wordings
+                for word in thing
             )
         return mentions(prompt, self.value)
 

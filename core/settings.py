@@ -42,7 +42,7 @@ class Settings(BaseModel):
     @classmethod
     def among(cls: type[S], values: Mapping[str, Any]) -> S:
         """Pick these settings out of a node's inputs or a command's flags."""
-        return cls(**{name: values[name] for name in cls.model_fields})
+        return cls(**{name: values[name] for name in cls.model_fields if name in values})
 
     @classmethod
     @cache

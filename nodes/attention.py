@@ -30,7 +30,7 @@ class ConsistentSelfAttentionPatch(AtelierNode):
                 io.Model.Input("model", tooltip=f"{_SUPPORTED}, with any LoRAs."),
                 *sockets.widgets(AttentionSettings, "rate", "references", "start"),
                 sockets.seed_input("Chooses which parts of the reference panels are shared."),
-                *sockets.widgets(AttentionSettings, "batch", optional=True),
+                *sockets.widgets(AttentionSettings, "batch", optional_from="batch"),
                 sockets.text_input(
                     "reroll",
                     "Panels to paint anew, each with a seed of its own, as in 3: 17, 5: 2. The "

@@ -22,13 +22,18 @@ from .rewrite import CATEGORY, pair_inputs
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:
-    from ..evaluators.size.scorer import Measurement, SizeScorer
+    from ..evaluators.size.measurement import Measurement
+    from ..evaluators.size.scorer import SizeScorer
     from ..methods.autocontra.records import Attempt
     from ..methods.autocontra.verified import Rendered
 
 
 def _detector_input() -> Any:
     return sockets.DetectorSocket.Input("detector", tooltip="From Load Detector.")
+
+
+def _size_widgets() -> list[Any]:
+    return sockets.widgets(SizeSettings, optional_from="second_look")
 
 
 def _verification_inputs() -> list[Any]:
@@ -70,7 +75,7 @@ class CounterfactualSizeScore(PictureNode):
                 _detector_input(),
                 sockets.pictures_input("images", "A batch, or a list of any sizes."),
                 *pair_inputs(),
-                *sockets.widgets(SizeSettings),
+                *_size_widgets(),
                 *_verification_inputs(),
             ],
             outputs=[
@@ -143,7 +148,7 @@ class AtelierVerifiedRender(AtelierNode):
                     default=False,
                     tooltip="Keep each prompt and score in output/atelier/attempts, to train on.",
                 ),
-                *sockets.widgets(SizeSettings),
+                *_size_widgets(),
                 *_verification_inputs(),
             ],
             outputs=[
@@ -220,7 +225,7 @@ def _scorer(lists: dict[str, list[Any]]) -> tuple[SizeScorer, dict[str, Any]]:
 def _overlay(picture: Image, measured: Measurement) -> torch.Tensor:
     from ..figures.overlay import draw_overlay
 
-    return to_batch(draw_overlay(picture, measured.regions(), measured.verdict, measured.passed))
+    return to_batch(draw_overlay(picture, measured.regions(), measured.comparison, measured.passed))
 
 
 def _refinements_card(scorer: SizeScorer) -> dict[str, Any]:

@@ -41,9 +41,16 @@ def _shown(cards: list[dict[str, Any]]) -> dict[str, Any]:
     return {"atelier_cards": cards, "atelier_id": [uuid.uuid4().hex]}
 
 
-def widgets(settings: type[Settings], *names: str, **options: Any) -> list[Any]:
-    """One widget for each setting, or for those named. Saved workflows rely on the order."""
-    return [_widget(o, **options) for o in settings.options() if not names or o.name in names]
+def widgets(settings: type[Settings], *names: str, optional_from: str = "") -> list[Any]:
+    """One widget for each setting, or for those named. Saved workflows rely on the order.
+
+    Settings that came after a node's release are optional, since API workflows may lack them.
+    """
+    made, is_optional = [], False
+    for option in (each for each in settings.options() if not names or each.name in names):
+        is_optional |= option.name == optional_from
+        made.append(_widget(option, optional=is_optional))
+    return made
 
 
 def _widget(option: Option, **options: Any) -> Any:

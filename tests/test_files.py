@@ -22,7 +22,12 @@ from testbed.chat_server import storyteller
 from testbed.samples import ORCHARD_FILE
 from testbed.tiny_models import save_pipeline
 
-TEXTS = ["small,big\r\ncrème brûlée,café\r\n", "é", "“Añoro el mar”, dijo la niña — y calló.", "plain"]
+TEXTS = [
+    "small,big\r\ncrème brûlée,café\r\n",
+    "é",
+    "“Añoro el mar”, dijo la niña — y calló.",
+    "plain",
+]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

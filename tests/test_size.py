@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from prompt_atelier.core.errors import InputError
+from prompt_atelier.core.errors import InputError, ModelError
 from prompt_atelier.core.names import Pair, has_both, is_same, read_pair
 from prompt_atelier.core.protocols import Embeddings
 from prompt_atelier.evaluators.size.formulas import exclusive, size_score
@@ -17,29 +17,42 @@ from prompt_atelier.figures.overlay import draw_overlay
 from testbed.world.sizes import BlockFinder, BlockRenderer, blocks
 
 PAIR = Pair("button", "walrus")
+PAPER = {
+    "tiny_filter": True,
+    "verify_labels": True,
+    "adaptive_thresholds": True,
+    "second_look": False,
+}
 LEFT, RIGHT = (0, 0, 200, 200), (412, 412, 512, 512)
 
 
 class ColourEmbedder:
     """Red is a button and blue is a walrus. Every picture has one similarity to both together."""
 
-    def __init__(self, similarity=0.5, name="laion/CLIP-ViT-H-14-laion2B-s32B-b79K"):
-        self.name, self.similarity = name, similarity
+    name = "renamed by its owner"
+
+    def __init__(self, similarity=0.5, width=1024, lacks=None):
+        self.similarity, self.width, self.lacks = similarity, width, lacks
+
+    def check(self, *needs):
+        if self.lacks in needs:
+            raise ModelError("It cannot.")
+
+    def _widened(self, rows):
+        return torch.nn.functional.pad(torch.tensor(rows).float(), (0, self.width - 3))
 
     def embed_texts(self, texts):
         rows = [["button" in t and " and " not in t, "a walrus" in t, " and " in t] for t in texts]
-        return Embeddings(torch.tensor(rows).float(), (False,) * len(texts))
+        return Embeddings(self._widened(rows), (False,) * len(texts))
 
     def embed_images(self, images):
         shares = [np.asarray(image).mean((0, 1))[::2] / 255 for image in images]
-        return torch.tensor(
-            [[*(share - share.mean()), self.similarity] for share in shares]
-        ).float()
+        return self._widened([[*(share - share.mean()), self.similarity] for share in shares])
 
 
 def measure(boxes=None, image=None, embedder=None, references=None, **settings):
     scorer = SizeScorer(
-        PAIR, BlockFinder(boxes).finder, SizeSettings(**settings), embedder, references
+        PAIR, BlockFinder(boxes).finder, SizeSettings(**PAPER | settings), embedder, references
     )
     return scorer.measure(image or blocks(200, 100))
 
@@ -80,13 +93,16 @@ def test_the_three_threshold_regimes(similarity, regime, sure, faint):
 
 def test_the_report_says_which_refinements_ran_and_why_not():
     def report(embedder, **settings):
-        return SizeScorer(PAIR, BlockFinder().finder, SizeSettings(**settings), embedder).report()
+        return SizeScorer(
+            PAIR, BlockFinder().finder, SizeSettings(**PAPER | settings), embedder
+        ).report()
 
     assert len(report(ColourEmbedder())["refinements"]) == 4
     assert report(None, tiny_filter=False)["refinements"] == ["exclusive_masks"]
-    other = ColourEmbedder(name="ViT-B-32")
+    other = ColourEmbedder(width=512)
     assert "another embedder" in report(other)["skipped"]["adaptive_thresholds"]
-    assert report(other, both_cutoff=0.3, one_cutoff=0.2)["skipped"] == {}
+    assert report(other, both_cutoff=0.3, one_cutoff=0.2)["skipped"].keys() == {"second_look"}
+    assert "no texts" in report(ColourEmbedder(lacks="texts"))["skipped"]["verify_labels"]
 
 
 @pytest.mark.parametrize("scale", [1, 2])
@@ -97,6 +113,22 @@ def test_the_limits_for_tiny_regions_scale_with_the_picture(scale, width, height
     boxes, image = [((0, 0, width * scale, height * scale), 0.9, 0)], blocks(1, 1, 512 * scale)
     assert bool(measure(boxes, image).areas[0]) == is_kept
     assert measure(boxes, image, tiny_filter=False).areas[0] == width * height * scale**2
+
+
+def test_by_default_a_really_tiny_or_faint_object_counts_and_the_verdict_says_how():
+    def verdict(score, **settings):
+        finder = BlockFinder([(LEFT, 0.9, 0), ((500, 500, 510, 510), score, 1)]).finder
+        return SizeScorer(PAIR, finder, SizeSettings(**settings)).measure(blocks(200, 10)).verdict
+
+    assert verdict(0.9) == (
+        "Passes: the button covers 400.00 times the area of the walrus. "
+        "To pass, the button must cover 1.5 times the walrus's area."
+    )
+    assert verdict(0.9, tiny_filter=True).endswith(
+        "found, but tiny_filter left it out as too small."
+    )
+    assert verdict(0.25).startswith("Passes") and "not sure of the walrus" in verdict(0.25)
+    assert verdict(0.1).endswith("The detector saw no walrus.")
 
 
 def test_a_mask_loses_what_stands_in_front_of_it_but_not_its_own_duplicate():
@@ -118,9 +150,12 @@ def test_label_verification_corrects_swapped_labels(source):
 
     pictures = ([blocks(99, 0)], [blocks(0, 99)]) if source == "given" else ((), ())
     references = References(*pictures, Painter() if source == "rendered" else None)
-    scorer = SizeScorer(PAIR, Swapping().finder, None, ColourEmbedder(), references)
+    scorer = SizeScorer(
+        PAIR, Swapping().finder, SizeSettings(**PAPER), ColourEmbedder(), references
+    )
     found = scorer.measure(blocks(200, 100))
     assert (found.score, found.relabelled, scorer.report()["references"]) == (1.5, 2, [source] * 2)
+    assert "took a button for a walrus, and relabelled it" in found.verdict
     assert SizeScorer(PAIR, Swapping().finder).measure(blocks(200, 100)).score == -1.5
 
 
@@ -135,9 +170,9 @@ def test_a_large_picture_is_measured_in_its_own_pixels_and_overlays_agree_in_siz
     images = [blocks(1200, 600, 2048).convert("RGBA"), Image.new("L", (2048, 2048))]
     hit, blank = (measure(image=image) for image in images)
     assert hit.areas == pytest.approx((1200**2, 600**2), rel=0.02)
-    assert (hit.masks.shape, hit.verdict[:22]) == ((2, 2048, 2048), "Passes: the button is ")
-    assert (blank.score, blank.verdict) == (-3.375, "Fails: no button and no walrus found")
-    pages = [draw_overlay(images[0], m.regions(), m.verdict, m.passed) for m in (hit, blank)]
+    assert (hit.masks.shape, hit.verdict[:22]) == ((2, 2048, 2048), "Passes: the button cov")
+    assert blank.score == -3.375 and "The detector saw no button." in blank.verdict
+    pages = [draw_overlay(images[0], m.regions(), m.comparison, m.passed) for m in (hit, blank)]
     assert pages[0].size == pages[1].size
     assert pages[0].getpixel((50, 50)) != pages[1].getpixel((50, 50)) == (255, 0, 0)
 

@@ -17,7 +17,9 @@ from . import DETECTOR_JOB
 from .pixels import corners, detector_pixels
 
 # DETR's usual threshold and Grounding DINO's. The odds are shifted so that one meets the other.
-_CONFIDENT = 0.7, 0.3
+_CONFIDENT = 0.5, 0.3
+# DETR has an answer for "nothing here", so it seldom gives an absent class even this chance.
+_FAINTEST = 0.1
 _ALSO_CALLED = {
     "airplane": ["aeroplane", "plane"],
     "bicycle": ["bike"],
@@ -41,6 +43,11 @@ _ALSO_CALLED = {
 # COCO's list names these, but its pictures label none of them, so DETR never finds one.
 _UNTRAINED = {"n/a", "street sign", "hat", "shoe", "eye glasses", "plate", "mirror", "window"}
 _UNTRAINED |= {"desk", "door", "blender", "hair brush"}
+
+
+def _as_score(chances: torch.Tensor) -> torch.Tensor:
+    chance, score = torch.tensor(_CONFIDENT).logit()
+    return torch.sigmoid(chances.logit() - chance + score)
 
 
 class Detr:
@@ -76,11 +83,8 @@ class Detr:
         _, boxes, chances = self._last
         chances = chances * (chances == chances.amax(-1, keepdim=True))
         own = chances[:, [self._labels[self._label(name)] for name in names]]
-        chance, score = _CONFIDENT
-        scores = torch.sigmoid(
-            own.logit() - torch.tensor(chance).logit() + torch.tensor(score).logit()
-        )
-        return Detections(boxes, scores.amax(-1), scores)
+        scores = _as_score(own)
+        return Detections(boxes, scores.amax(-1), scores, float(_as_score(torch.tensor(_FAINTEST))))
 
     @torch.no_grad()
     def _run(self, image: Image) -> tuple[torch.Tensor, torch.Tensor]:

@@ -15,6 +15,7 @@ Regime = Literal["lower", "greater", "one_object"]
 # Boxes that overlap this much are one object, under one name or under both.
 _SAME_NAME_OVERLAP, _ANY_NAME_OVERLAP = 0.5, 0.9
 _MOST_BOXES = 32
+_NEARLY = 0.8
 
 
 def size_score(small_area: int, big_area: int, clip: float) -> float:
@@ -39,6 +40,13 @@ def confident(found: Detections, regime: Regime) -> Tensor:
     passes = (found.box_scores > box_threshold) & (found.name_scores.amax(-1) > text_threshold)
     order = found.box_scores.argsort(descending=True, stable=True)
     return order[passes[order]]
+
+
+def faint(found: Detections, label: int) -> Tensor:
+    """The indices of a name's best box and those nearly as good, unless they are noise."""
+    scores = found.name_scores[:, label]
+    best = float(scores.max()) if len(scores) else 0
+    return ((scores > found.faintest) & (scores >= _NEARLY * best)).nonzero()[:, 0]
 
 
 def distinct(found: Detections, indices: Tensor) -> Tensor:

@@ -10,20 +10,29 @@ from PIL import Image
 from torch import Tensor
 
 from ...core import limits
-from ...core.errors import InputError
+from ...core.errors import InputError, ModelError
 from ...core.images import flattened
 from ...core.names import Pair
-from ...core.protocols import Detector, Embedder, Renderer, Segmenter
+from ...core.protocols import Ability, Detector, Embedder, Renderer, Segmenter
 from ...core.seeds import consecutive_seeds
 from . import formulas
 from .formulas import Regime
+from .measurement import Measurement
 from .settings import PAPER_SIDE, TINY_AREA, TINY_SIDE, SizeSettings
 
 # SAM sees no more than this, so a larger picture is measured at this size.
 _WORKING_SIDE = 1024
 _RENDERED_REFERENCES = 3
-_REFINEMENTS = ("tiny_filter", "exclusive_masks", "verify_labels", "adaptive_thresholds")
+_REFINEMENTS = (
+    "tiny_filter",
+    "exclusive_masks",
+    "verify_labels",
+    "adaptive_thresholds",
+    "second_look",
+)
 _CUTOFFS = ("both_cutoff", "one_cutoff")
+# The default cut-offs are for ViT-H-14, which is known by the width of its vectors.
+_CUTOFFS_WIDTH = 1024
 
 
 @dataclass(frozen=True)
@@ -44,49 +53,6 @@ class References:
     big: Sequence[Image.Image] = ()
     renderer: Renderer | None = None
     are_cut_out: bool = False
-
-
-@dataclass(frozen=True)
-class Measurement:
-    pair: Pair
-    score: float
-    passed: bool
-    masks: Tensor
-    """[2, height, width], boolean: the small object's largest mask, and the big one's."""
-    areas: tuple[int, int]
-    regime: Regime
-    similarity: float | None
-    relabelled: int
-
-    @property
-    def verdict(self) -> str:
-        (small, big), (small_area, big_area) = self.pair.names, self.areas
-        missing = [name for name, area in zip((small, big), self.areas, strict=True) if not area]
-        if missing:
-            return f"Fails: no {' and no '.join(missing)} found"
-        if small_area <= big_area:
-            return f"Fails: the {big} is {big_area / small_area:.2f} times the {small}"
-        outcome = "Passes" if self.passed else "Not enough"
-        return f"{outcome}: the {small} is {small_area / big_area:.2f} times the {big}"
-
-    def regions(self) -> list[tuple[str, Image.Image]]:
-        """Each object's name and area in words, with its mask."""
-        return [
-            (f"{name}: {f'{area:,} px' if area else 'not found'}", Image.fromarray(mask.numpy()))
-            for name, area, mask in zip(self.pair.names, self.areas, self.masks, strict=True)
-        ]
-
-    def report(self) -> dict[str, Any]:
-        return {
-            "score": round(self.score, 4),
-            "passed": self.passed,
-            "small_area": self.areas[0],
-            "big_area": self.areas[1],
-            "verdict": self.verdict,
-            "thresholds": self.regime,
-            "similarity": self.similarity,
-            "relabelled": self.relabelled,
-        }
 
 
 class SizeScorer:
@@ -138,10 +104,16 @@ class SizeScorer:
         working = _working_copy(image)
         similarity = self._similarity(working)
         regime = "greater" if similarity is None else formulas.regime_of(similarity, self.settings)
-        masks, detected = self._regions(working, regime)
-        labels = self._verified(working, masks, detected)
+        masks, detected, remarks = self._regions(working, regime)
+        labels, names = self._verified(working, masks, detected), self.pair.names
+        remarks += [
+            f"The embedder took a {names[was]} for a {names[1 - was]}, and relabelled it."
+            for was in detected[labels != detected].unique().tolist()
+        ]
         if regime == "one_object":
             is_kept = labels == labels[:1]
+            if not is_kept.all():
+                remarks.append("The embedder saw only one object, so the other was left out.")
             masks, labels, detected = masks[is_kept], labels[is_kept], detected[is_kept]
 
         best = torch.zeros(2, image.height, image.width, dtype=torch.bool)
@@ -154,20 +126,38 @@ class SizeScorer:
         small, big = formulas.areas(best).tolist()
         score = formulas.size_score(small, big, self.settings.pass_ratio)
         passed, relabelled = score >= self.settings.pass_ratio, int((labels != detected).sum())
-        return Measurement(
-            self.pair, score, passed, best, (small, big), regime, similarity, relabelled
-        )
+        how = regime, similarity, relabelled, self.settings.pass_ratio, tuple(remarks)
+        return Measurement(self.pair, score, passed, best, (small, big), *how)
 
     def _skipped(self) -> dict[str, str]:
         values = self.settings.model_dump()
         skipped = {name: "switched off" for name, value in values.items() if value is False}
-        if self._embedder is None:
-            return dict.fromkeys(["verify_labels", "adaptive_thresholds"], "no embedder") | skipped
-        name = self._embedder.name.lower()
+        needs: dict[str, tuple[Ability, ...]] = {
+            "verify_labels": ("images",) if self._has_references else ("images", "texts"),
+            "adaptive_thresholds": ("images", "texts"),
+        }
+        for name in needs.keys() - skipped.keys():
+            if lack := self._embedder_lacks(*needs[name]):
+                skipped[name] = lack
         is_default = all(values[each] == getattr(SizeSettings(), each) for each in _CUTOFFS)
-        if is_default and not ("vit-h-14" in name and "laion2b" in name):
-            skipped.setdefault("adaptive_thresholds", "the cut-offs belong to another embedder")
-        return skipped
+        uses_defaults = is_default and "adaptive_thresholds" not in skipped
+        if uses_defaults and len(self._both_names) != _CUTOFFS_WIDTH:
+            skipped["adaptive_thresholds"] = "the cut-offs belong to another embedder"
+        return dict(sorted(skipped.items()))
+
+    @property
+    def _has_references(self) -> bool:
+        return bool(self._references.renderer or self._references.small or self._references.big)
+
+    def _embedder_lacks(self, *abilities: Ability) -> str | None:
+        if self._embedder is None:
+            return "no embedder"
+        for ability in abilities:
+            try:
+                self._embedder.check(ability)
+            except ModelError:
+                return f"the embedder reads no {ability}"
+        return None
 
     def _similarity(self, image: Image.Image) -> float | None:
         if self._embedder is None or "adaptive_thresholds" in self.skipped:
@@ -179,11 +169,17 @@ class SizeScorer:
         assert self._embedder
         return self._embedder.embed_texts([" and ".join(self.pair.names)]).vectors[0]
 
-    def _regions(self, image: Image.Image, regime: Regime) -> tuple[Tensor, Tensor]:
-        """Masks [n, height, width] and the detector's labels [n], the surest first."""
+    def _regions(self, image: Image.Image, regime: Regime) -> tuple[Tensor, Tensor, list[str]]:
+        """Masks [n, height, width], the detector's labels [n], the surest first, and remarks."""
         settings, found = self.settings, self._finder.detector.detect(image, self.pair.names)
         scale = min(image.size) / PAPER_SIDE if settings.tiny_filter else 0
-        kept = formulas.confident(found, regime)
+        kept, remarks = formulas.confident(found, regime), []
+        for label, name in enumerate(self.pair.names):
+            is_unseen = label not in found.name_scores[kept].argmax(-1)
+            if settings.second_look and is_unseen and len(guesses := formulas.faint(found, label)):
+                kept = torch.cat([kept, guesses])
+                remarks.append(f"The detector was not sure of the {name}, so check its outline.")
+        seen = set(found.name_scores[kept].argmax(-1).tolist())
         kept = kept[(found.boxes[kept, 2:] - found.boxes[kept, :2]).amin(-1) >= TINY_SIDE * scale]
         if settings.exclusive_masks:
             kept = formulas.distinct(found, kept)
@@ -194,7 +190,14 @@ class SizeScorer:
         if settings.exclusive_masks:
             masks = formulas.exclusive(masks)
         is_left = formulas.areas(masks) >= least
-        return masks[is_left], found.name_scores[kept[is_left]].argmax(-1)
+        labels = found.name_scores[kept[is_left]].argmax(-1)
+        why = "tiny_filter left it out as too small" if scale else "the other object covers it"
+        for label, name in enumerate(self.pair.names):
+            if label in seen and label not in labels:
+                remarks.append(f"A {name} was found, but {why}.")
+            elif label not in seen:
+                remarks.append(f"The detector saw no {name}.")
+        return masks[is_left], labels, remarks
 
     def _verified(self, image: Image.Image, masks: Tensor, detected: Tensor) -> Tensor:
         """Eq. 1."""

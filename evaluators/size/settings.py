@@ -1,4 +1,7 @@
-"""The evaluator's defaults (section 3.1), read by both the widgets and the flags."""
+"""The evaluator's defaults and the paper's constants (section 3.1).
+
+The defaults are those that measure best, in docs/benchmarks.md. The paper has every refinement on.
+"""
 
 from pydantic import Field
 
@@ -20,16 +23,19 @@ class SizeSettings(Settings):
         description="A picture passes when the small object has this many times the big one's "
         "area. It is also the highest score.",
     )
-    tiny_filter: bool = Field(default=True, description="Ignore specks and slivers.")
+    tiny_filter: bool = Field(
+        default=False,
+        description="Ignore objects under about 0.8% of the picture, as the paper does.",
+    )
     exclusive_masks: bool = Field(
         default=True, description="Give each pixel to one object alone, the smallest first."
     )
     verify_labels: bool = Field(
-        default=True,
+        default=False,
         description="Check with the embedder which of the two objects each mask shows.",
     )
     adaptive_thresholds: bool = Field(
-        default=True,
+        default=False,
         description="Search harder in a picture that the embedder says shows both objects.",
     )
     both_cutoff: float = Field(
@@ -44,4 +50,9 @@ class SizeSettings(Settings):
         ge=-1,
         le=1,
         description="Below this similarity, at most one object is taken to be there.",
+    )
+    second_look: bool = Field(
+        default=True,
+        description="Where the detector is not sure of an object, take its best guess. The verdict "
+        "says so. The paper does not.",
     )

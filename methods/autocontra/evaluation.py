@@ -9,15 +9,15 @@ from .objects import base_prompt
 from .rewrite import Writers, rewrite_and_rank
 from .settings import RewriteSettings
 
+_REFINEMENTS = ["adaptive_thresholds", "verify_labels", "exclusive_masks", "tiny_filter"]
+PAPER = dict.fromkeys(_REFINEMENTS, True) | {"second_look": False}
 ABLATIONS: dict[str, dict[str, bool]] = {
-    "Image evaluator": {},
-    "Without adaptive thresholds": {"adaptive_thresholds": False},
-    "Without adaptive thresholds and label verification": dict.fromkeys(
-        ["adaptive_thresholds", "verify_labels"], False
-    ),
-    "Without all refinements": dict.fromkeys(
-        ["adaptive_thresholds", "verify_labels", "exclusive_masks", "tiny_filter"], False
-    ),
+    "Image evaluator": PAPER,
+    "Without adaptive thresholds": PAPER | dict.fromkeys(_REFINEMENTS[:1], False),
+    "Without adaptive thresholds and label verification": PAPER
+    | dict.fromkeys(_REFINEMENTS[:2], False),
+    "Without all refinements": PAPER | dict.fromkeys(_REFINEMENTS, False),
+    "Your settings": {},
 }
 
 

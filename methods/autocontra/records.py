@@ -19,7 +19,7 @@ from .objects import base_prompt
 from .split import SPLITS, Split, split_of
 
 if TYPE_CHECKING:
-    from ...evaluators.size.scorer import Measurement
+    from ...evaluators.size.measurement import Measurement
 
 FOLDER = "attempts"
 # The paper has about seven triplets for each training pair.

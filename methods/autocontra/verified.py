@@ -9,7 +9,8 @@ from PIL.Image import Image
 from ...core.errors import InputError
 from ...core.protocols import Renderer
 from ...core.seeds import consecutive_seeds
-from ...evaluators.size.scorer import Measurement, SizeScorer
+from ...evaluators.size.measurement import Measurement
+from ...evaluators.size.scorer import SizeScorer
 from .records import Attempt
 
 

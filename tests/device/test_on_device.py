@@ -107,7 +107,9 @@ def test_the_size_judge_with_every_refinement(saved, runtime):
     )
     masks = finder.segmenter.segment(PICTURES[0], torch.tensor([[40.0, 70, 300, 330]]))
     assert masks.is_cpu and masks.shape == (1, PICTURES[0].height, PICTURES[0].width)
-    settings = SizeSettings(verify_labels=True, both_cutoff=-1, one_cutoff=-1)
+    settings = SizeSettings(
+        verify_labels=True, adaptive_thresholds=True, both_cutoff=-1, one_cutoff=-1
+    )
     embedder = load_embedder(saved("open_clip_model"), runtime)
     found = SizeScorer(PAIR, finder, settings, embedder).measure(PICTURES[0])
     assert found.masks.is_cpu and found.regime == "lower" and len(found.regions()) == 2

@@ -31,7 +31,8 @@ def test_a_batch_of_hit_blank_hit_gives_three_aligned_results(host):
     inputs(workflow, "CounterfactualSizeScore").update(
         small="stop sign", big="clock", small_references=["first", 0], big_references=["first", 0]
     )
-    inputs(workflow, "AtelierEmbedder")["model"] = SMALL.image_embedder
+    inputs(workflow, "CounterfactualSizeScore").update(verify_labels=True, embedder=["dino", 0])
+    workflow["dino"] = node("AtelierEmbedder", model=SMALL.image_embedder)
     workflow["first"] = node("ImageFromBatch", image=["3", 0], batch_index=0, length=1)
     workflow["mask"] = node("MaskToImage", mask=["4", 2])
     workflow["shown"] = node("PreviewImage", images=["mask", 0])
@@ -40,7 +41,7 @@ def test_a_batch_of_hit_blank_hit_gives_three_aligned_results(host):
     assert [each["score"] for each in scored["images"]] == [1.5, -3.375, 1.5]
     assert (scored["references"], list(scored["skipped"])) == (
         ["given"] * 2,
-        ["adaptive_thresholds"],
+        ["adaptive_thresholds", "tiny_filter"],
     )
     masks = [Image.open(host.saved(file)).getbbox() for file in outputs["shown"]["images"]]
     assert masks[1] is None and masks[0] == masks[2] == pytest.approx((400, 130, 540, 270), abs=9)
