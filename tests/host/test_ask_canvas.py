@@ -263,3 +263,27 @@ def test_the_wheel_scrolls_a_long_list(asking, nodes_2):
     ask.page.mouse.wheel(0, 200)
     ask.page.wait_for_function("document.querySelector('.atelier-requirements').scrollTop > 0")
     assert ask.page.evaluate("app.canvas.ds.scale") == scale
+
+
+@both_renderers
+def test_the_session_can_be_shown_and_answered_on_a_subgraph_node(asking, nodes_2):
+    ask = asking(nodes_2)
+    ask.page.evaluate(
+        """() => {
+            const asker = app.graph.nodes.find((node) => node.type == "EntropyQuery");
+            const { node, subgraph } = app.graph.convertToSubgraph(new Set([asker]));
+            const [inner] = subgraph.nodes;
+            for (const slot of inner.inputs.filter(({ name }) => /^(prompt|session)$/.test(name)))
+                subgraph.inputNode.emptySlot.connect(slot, inner);
+            node.setSize([600, 700]);
+        }"""
+    )
+    ask.page.wait_for_timeout(1000)
+    ask.await_question(1)
+    ask.options.first.dispatch_event("click")
+    ask.await_question(2)
+    ask.canvas.load(ask.page.evaluate("() => JSON.stringify(app.graph.rootGraph.serialize())"))
+    ask.await_question(2)
+    ask.options.first.dispatch_event("click")
+    ask.await_question(3)
+    ask.canvas.screenshot(f"ask-promoted-{'nodes2' if nodes_2 else 'classic'}")

@@ -1,6 +1,6 @@
 // One Ask Me node's session: the text of its widget, and the moves that change it.
-import { app } from "../../../scripts/app.js";
-import { findWidget, isLinked, saveDraft, setValue } from "../canvas.js";
+import { setValue } from "../canvas.js";
+import { holderOf } from "../documents.js";
 import { cancelRun, queueRun } from "../runs.js";
 import { linesOf, rebased } from "./requirements.js";
 
@@ -27,19 +27,21 @@ const click = ({ move: { requirements, ...rest } = {} }) => rest;
 const shownLines = ({ move, turns }) => linesOf(turns.at(-1)?.requirements ?? [], move?.requirements);
 
 export class Conversation {
-  text = "";
   status = "";
   fault = "";
   isPainting = false;
   #run;
 
-  constructor(node, redraw) {
-    this.node = node;
-    this.redraw = redraw;
+  constructor(input) {
+    this.input = input;
+  }
+
+  get #promptWidget() {
+    return holderOf(this.input.node, "prompt")?.widget;
   }
 
   get session() {
-    return readSession(this.text);
+    return readSession(this.input.text);
   }
 
   // An edit waits in the session, and goes to the server with the next move.
@@ -70,7 +72,7 @@ export class Conversation {
       do edit = session.turns.pop().edit;
       while (session.turns.length > 1 && !(session.turns.at(-1).question || session.turns.at(-1).outcome));
       const earlier = session.turns.at(-1).prompt;
-      if (earlier !== prompt) setValue(findWidget(this.node, "prompt"), earlier);
+      if (earlier !== prompt && this.#promptWidget) setValue(this.#promptWidget, earlier);
     }
     this.#run?.then(cancelRun);
     this.isPainting = false;
@@ -79,7 +81,7 @@ export class Conversation {
   }
 
   startOver() {
-    this.#write("");
+    this.input.text = "";
   }
 
   receive({ after: [prompt, before], session: text, is_held: isHeld }, isPainting) {
@@ -87,13 +89,13 @@ export class Conversation {
     if (!now) return;
     const hasResult = same(now.turns, result.turns) && !Object.keys(click(now)).length;
     // A result for other inputs is an earlier click's, or another workflow's.
-    const isOurs = isLinked(this.node, "prompt") || findWidget(this.node, "prompt").value === prompt;
+    const isOurs = (this.#promptWidget?.value ?? prompt) === prompt;
     const isAwaited = isOurs && same(now.turns, sent.turns) && same(click(now), click(sent));
     if (!hasResult && !isAwaited) return;
     waiting.add(this);
     this.isPainting = isPainting;
     this.status = this.fault = "";
-    if (!isAwaited) return this.redraw();
+    if (!isAwaited) return this.input.redraw();
 
     // What the artist typed during the run is carried over to the new list.
     const wasEdited = !same(shownLines(now), shownLines(sent));
@@ -101,7 +103,7 @@ export class Conversation {
       const requirements = rebased(shownLines(sent), shownLines(now), shownLines(result)).join("\n");
       this.#store({ ...result, move: { requirements } });
     } else {
-      this.#write(text);
+      this.input.text = text;
     }
     // The prompt is in the workflow now, so the picture that is painted from it will hold it.
     if (isHeld && !wasEdited) this.make();
@@ -111,27 +113,22 @@ export class Conversation {
     waiting.add(this);
     this.status = status;
     this.fault = "";
-    this.redraw({ statusOnly: true });
+    this.input.redraw({ statusOnly: true });
   }
 
   fail(text) {
     this.fault = text.trim();
-    this.redraw({ statusOnly: true });
+    this.input.redraw({ statusOnly: true });
   }
 
   settle() {
     if (!this.status && !this.isPainting) return;
     this.status = "";
     this.isPainting = false;
-    this.redraw();
+    this.input.redraw();
   }
 
   #store(session) {
-    this.#write(JSON.stringify(session));
-  }
-
-  #write(text) {
-    setValue(findWidget(this.node, "session"), text);
-    saveDraft();
+    this.input.text = JSON.stringify(session);
   }
 }

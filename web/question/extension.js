@@ -2,8 +2,9 @@
 import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { addStyles, findWidget } from "../canvas.js";
+import { DocumentInput } from "../documents.js";
 import { beforeQueueing, onRun } from "../runs.js";
-import { readSession, settleAll } from "./conversation.js";
+import { Conversation, readSession, settleAll } from "./conversation.js";
 import { Panel } from "./panel.js";
 
 const HEIGHT = 500;
@@ -28,19 +29,13 @@ beforeQueueing(({ class_type, inputs }) => {
 });
 
 function sessionWidget(node, name) {
-  const panel = new Panel(node);
-  const { conversation } = panel;
-  panel.root.style.setProperty("--atelier-height", `${HEIGHT - 20}px`);
-  panels.set(node, panel);
-  const widget = node.addDOMWidget(name, "atelier-session", panel.root, {
-    getMinHeight: () => HEIGHT,
-    getValue: () => conversation.text,
-    setValue: (text) => {
-      conversation.text = String(text ?? "");
-      panel.draw();
-    },
+  const input = new DocumentInput(node, name, HEIGHT, () => {
+    const panel = new Panel(conversation);
+    if (!panels.has(node)) panels.set(node, panel);
+    return panel;
   });
-  return { widget, minWidth: 560 };
+  const conversation = new Conversation(input);
+  return { widget: input.addWidget(), minWidth: 560 };
 }
 
 app.registerExtension({

@@ -1,6 +1,5 @@
 // Draws an Ask Me node's conversation, and turns clicks and keys into moves.
 import { button, element, group, keepWheel } from "../canvas.js";
-import { Conversation } from "./conversation.js";
 import { optionCards } from "./options.js";
 import { requirementList, textBox } from "./requirements.js";
 
@@ -23,8 +22,8 @@ export class Panel {
   #needsRun = false;
   #list;
 
-  constructor(node) {
-    this.conversation = new Conversation(node, (options) => this.draw(options));
+  constructor(conversation) {
+    this.conversation = conversation;
     this.root.tabIndex = 0;
     this.root.onkeydown = (event) => {
       if (this.press(event) || !(event.ctrlKey || event.metaKey)) event.stopPropagation();
@@ -32,7 +31,6 @@ export class Panel {
     this.#status.role = "status";
     this.#fault.role = "alert";
     keepWheel(this.root);
-    this.draw();
   }
 
   // Returns whether the key picked an option.
