@@ -38,9 +38,17 @@ class SharedStep:
     """
 
     def __init__(
-        self, sources: Sources, batch: Sequence[int], rate: float, seed: int, step: int
+        self,
+        sources: Sources,
+        batch: Sequence[int],
+        rate: float,
+        seed: int,
+        step: int,
+        names: Sequence[int] = (),
     ) -> None:
+        """Which tokens an image lends depends on its number, or on its entry in `names`."""
         self._rate, self._seed, self._step, self._batch = rate, seed, step, batch
+        self._names = [names[image] for image in batch] if names else batch
         self._lenders = [[batch.index(s) for s in sources[image] if rate] for image in batch]
         self._indices: dict[tuple[int, range], Tensor] = {}
         self.has_run = False
@@ -84,7 +92,7 @@ class SharedStep:
         key, image = (lender, layout.image), layout.image
         if key not in self._indices:
             drawn = sample_tokens(
-                self._seed, self._step, self._batch[lender], len(image), self._rate
+                self._seed, self._step, self._names[lender], len(image), self._rate
             )
             self._indices[key] = (image.start + drawn).to(like.device)
         return self._indices[key]

@@ -1,15 +1,15 @@
 """Consistent self-attention for a diffusers UNet."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from ..core.pictures import RenderJob
 from .consistent import SharedStep
-from .plan import plan_batches, plan_sources
+from .plan import job_sources
 from .settings import AttentionSettings
 
 
@@ -34,26 +34,19 @@ class _Processor:
 
 @contextmanager
 def consistent_attention(
-    pipeline: Any, settings: AttentionSettings, seed: int, casts: Sequence[Collection[str]]
+    pipeline: Any, settings: AttentionSettings, jobs: Sequence[RenderJob]
 ) -> Iterator[None]:
-    """Patch `pipeline.unet` while it renders one image for each of the panels' `casts`."""
-    unet, panels = pipeline.unet, len(casts)
-    sources, forward = plan_sources(casts, settings.references), unet.forward
+    """Patch `pipeline.unet` while it renders `jobs` as one batch, references included."""
+    unet, sources, names = pipeline.unet, job_sources(jobs), [job.seed for job in jobs]
     shared: SharedStep | None = None
 
-    def in_batches(sample: Tensor, timestep: Tensor, **given: Any) -> tuple[Tensor]:
+    def note_step(module: Any, arguments: tuple[Tensor, Tensor]) -> None:
         nonlocal shared
         # Some schedulers list a timestep twice, so the step is its place among the distinct ones.
         timesteps = pipeline.scheduler.timesteps.unique()
-        step = int((timesteps > timestep).sum())
-        rate, output = settings.rate_at(step, len(timesteps)), torch.empty_like(sample)
-        for batch in plan_batches(
-            sources if rate else [()] * panels, range(panels), settings.batch
-        ):
-            shared = SharedStep(sources, batch, rate, seed, step)
-            rows = [first + panel for first in range(0, len(sample), panels) for panel in batch]
-            output[rows] = forward(sample[rows], timestep, **_rows_of(given, rows))[0]
-        return (output,)
+        step = int((timesteps > arguments[1]).sum())
+        rate = settings.rate_at(step, len(timesteps))
+        shared = SharedStep(sources, range(len(jobs)), rate, 0, step, names)
 
     plain = unet.attn_processors
     unet.set_attn_processor(
@@ -64,15 +57,8 @@ def consistent_attention(
             for name, processor in plain.items()
         }
     )
-    unet.forward = in_batches
     try:
-        yield
+        with unet.register_forward_pre_hook(note_step):
+            yield
     finally:
-        del unet.forward
         unet.set_attn_processor(plain)
-
-
-def _rows_of(value: Any, rows: list[int]) -> Any:
-    if isinstance(value, dict):
-        return {name: _rows_of(each, rows) for name, each in value.items()}
-    return value[rows] if isinstance(value, Tensor) else value

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from ..core.pictures import RenderJob
+
 Sources = Sequence[Sequence[int]]
 """For each image, the images that it borrows from."""
 
@@ -52,3 +54,9 @@ def _with_sources(sources: Sources, image: int) -> set[int]:
         found |= new
         waiting += new
     return found
+
+
+def job_sources(jobs: Sequence[RenderJob]) -> list[list[int]]:
+    """`jobs` must hold every job that one of them borrows from."""
+    places = {job: place for place, job in enumerate(jobs)}
+    return [[places[each] for each in job.references] for job in jobs]

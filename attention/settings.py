@@ -43,3 +43,20 @@ class AttentionSettings(Settings):
     def is_active(self, step: int, steps: int) -> bool:
         """Whether panels share tokens at `step`, counted from 0. The plain steps round down."""
         return self.rate > 0 and step >= int(self.start * steps + 1e-6)
+
+
+class StoryAttention(AttentionSettings):
+    """For a story that is corrected. Each reference is painted again beside a corrected panel."""
+
+    references: int = Field(
+        default=1,
+        ge=0,
+        le=limits.PANELS,
+        description="How many of a character's first pictures the others borrow from. More make "
+        "a correction slower. 0 is all the earlier ones.",
+    )
+
+    @property
+    def lenders(self) -> int | None:
+        """As the end of a slice."""
+        return (self.references or None) if self.rate else 0

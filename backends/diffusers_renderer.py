@@ -8,8 +8,12 @@ from typing import Any
 import torch
 from PIL import Image
 
+from ..attention.diffusers_adapter import consistent_attention
+from ..attention.plan import job_sources, plan_batches
+from ..attention.settings import AttentionSettings
 from ..core.conditioning import stack_prompts
 from ..core.errors import InputError, ModelError
+from ..core.pictures import Picture, RenderJob, with_references
 from ..core.protocols import Runtime
 from ..core.render_settings import RenderSettings
 from ..core.words import unescaped
@@ -29,6 +33,8 @@ class DiffusersRenderer:
                 "Give a width and a height that are multiples of 8."
             )
         self.name, self._settings = name, settings
+        self.attention = AttentionSettings()
+        """How jobs borrow from their references."""
         with needs_extra("render", "Rendering"):
             from diffusers import DiffusionPipeline
 
@@ -56,18 +62,25 @@ class DiffusersRenderer:
         self._runtime = runtime
         self._is_xl = kind == "StableDiffusionXLPipeline"
 
-    def render(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image.Image]:
-        images = []
-        for start in range(0, len(prompts), _BATCH):
-            batch = slice(start, start + _BATCH)
-            images += self.render_together(prompts[batch], seeds[batch])
-        return images
+    def render(self, jobs: Sequence[RenderJob]) -> list[Picture]:
+        """A job's references are painted again beside it."""
+        every = with_references(jobs)
+        sources = job_sources(every)
+        images: dict[RenderJob, Image.Image] = {}
+        size = self.attention.batch if any(sources) else _BATCH
+        for places in plan_batches(sources, map(every.index, jobs), size):
+            batch = [every[place] for place in places]
+            with consistent_attention(self.pipeline, self.attention, batch):
+                images.update(zip(batch, self._render_together(batch), strict=True))
+        own = self._settings
+        described = {"Negative prompt": own.negative, "Steps": own.steps, "CFG scale": own.cfg}
+        described["Sampler"] = type(self.pipeline.scheduler).__name__
+        return [Picture(images[job], job, described) for job in jobs]
 
     @torch.no_grad()
-    def render_together(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image.Image]:
-        """One image for each prompt, sampled in a single batch."""
-        settings = self._settings
-        count = len(prompts)
+    def _render_together(self, jobs: Sequence[RenderJob]) -> list[Image.Image]:
+        settings, count = self._settings, len(jobs)
+        prompts = [job.prompt for job in jobs]
         self._placement.load(min(count, 2 * _BATCH) * WORKING_BYTES)
         tokens, pooled = zip(*map(self._encode, [*prompts, settings.negative]), strict=True)
         batch = stack_prompts(tokens)
@@ -89,7 +102,7 @@ class DiffusersRenderer:
             height=settings.height or None,
             num_inference_steps=settings.steps,
             guidance_scale=settings.cfg,
-            generator=[torch.Generator().manual_seed(seed) for seed in seeds],
+            generator=[torch.Generator().manual_seed(job.seed) for job in jobs],
             callback_on_step_end=on_step,
         )
         for index, flagged in enumerate(getattr(output, "nsfw_content_detected", None) or ()):

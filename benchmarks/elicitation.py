@@ -18,6 +18,7 @@ from prompt_atelier.backends.endpoints import Endpoint
 from prompt_atelier.backends.server_model import ServerModel
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.core.ask import Question, asking
+from prompt_atelier.core.pictures import RenderJob
 from prompt_atelier.core.protocols import Chat, LanguageModel, Renderer, Reply, Request
 from prompt_atelier.core.render_settings import RenderSettings
 from prompt_atelier.methods.ape.instructions import Stated, reading_messages
@@ -60,7 +61,7 @@ def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
         for latency, side, steps in _CASES:
             settings = RenderSettings(width=side, height=side, steps=steps)
             renderer = DiffusersRenderer(pipeline, settings, runtime)
-            renderer.render(["warm up"], [0])
+            renderer.render([RenderJob("warm up", 0)])
             clicks = []
             for seed in range(arguments.seed, arguments.seed + arguments.artists):
                 server.reset(World(seed).server_script, latency)
@@ -90,7 +91,7 @@ def _clicks(model: CountingTrips, renderer: Renderer, seed: int) -> Iterator[tup
         if not result.turn.question:
             return
         prompts = [option.prompt for option in result.turn.question.options]
-        renderer.render(prompts, [seed] * len(prompts))
+        renderer.render([RenderJob(prompt, seed) for prompt in prompts])
         ours, trips, start = time.perf_counter() - start, model.trips, time.perf_counter()
 
         with asking(model) as asker:
@@ -99,6 +100,6 @@ def _clicks(model: CountingTrips, renderer: Renderer, seed: int) -> Iterator[tup
                 asker.ask([Question(messages, seed)], Stated)
         answered = time.perf_counter()
         for prompt in [*prompts, brief.prompt]:
-            renderer.render([prompt], [seed])
+            renderer.render([RenderJob(prompt, seed)])
         end = time.perf_counter()
         yield ours, end - start, trips, (end - answered) / (len(prompts) + 1)

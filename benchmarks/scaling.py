@@ -55,14 +55,14 @@ def _panels(count: int) -> Job:
 
 
 def _inversion(images: int, steps: int) -> Job:
-    pictures, clip = WorldRenderer({}).render(["a star"] * images, range(images)), load_clip()
+    pictures, clip = WorldRenderer({}).images("a star", range(images)), load_clip()
     settings = InversionSettings(search_steps=steps, patience=0, restarts=1)
     return lambda: invert_prompt(pictures, "a star", clip, settings)
 
 
 def _candidates(count: int) -> Job:
     models = Models(FakeModel(writer.script), load_clip(), WorldRenderer({}))
-    first, brief = models.renderer.render(["a star"] * 10, range(10)), read_brief("a star", "", "")
+    first, brief = WorldRenderer({}).images("a star", range(10)), read_brief("a star", "", "")
     return lambda: expand_prompt(brief, first, models, ExpansionSettings(candidates=count))
 
 

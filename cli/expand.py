@@ -16,7 +16,7 @@ from ..core.words import words
 from ..methods.poet.settings import ExpansionSettings, InversionSettings
 from . import invert, options
 from .batch import Record, run_batch
-from .files import new_folder, read_images, read_optional, save_images
+from .files import new_folder, read_images, read_optional, save_pictures
 
 if TYPE_CHECKING:
     from ..methods.poet.expand import Models
@@ -78,6 +78,7 @@ class _Job:
         return Models(writer, embedder, options.make_renderer(arguments, runtime))
 
     def __call__(self, prompt: str) -> Record:
+        from ..core.pictures import images_of, jobs_for
         from ..figures.sheet import draw_comparison
         from ..methods.poet.candidates import read_brief
         from ..methods.poet.expand import expand_prompt
@@ -87,10 +88,13 @@ class _Job:
         models = self._models
         record: Record = {}
         folder = new_folder(arguments.out, "-".join(words(prompt.lower()))[:40])
-        first = self._given or models.renderer.render(
-            [prompt] * arguments.count, consecutive_seeds(seed, arguments.count)
-        )
-        save_images([] if self._given else first, folder, "first")
+        first = self._given
+        if not first:
+            pictures = models.renderer.render(
+                jobs_for(prompt, consecutive_seeds(seed, arguments.count))
+            )
+            save_pictures(pictures, folder, "first")
+            first = images_of(pictures)
         traits = arguments.traits
         if traits is None:
             found = invert.invert(arguments, first, prompt, models.embedder, self._runtime)
@@ -98,7 +102,7 @@ class _Job:
 
         brief = read_brief(prompt, traits, arguments.locked, self._profile)
         result = expand_prompt(brief, first, models, self._settings, seed, self._runtime.progress)
-        record |= result.report() | {"images": save_images(result.images, folder, "picture")}
+        record |= result.report() | {"images": save_pictures(result.pictures, folder, "picture")}
         report = json.dumps(record, ensure_ascii=False, indent=1)
         (folder / "report.json").write_text(report, encoding="utf-8")
         draw_comparison(*result.comparison(first)).save(folder / "sheet.png", compress_level=3)
@@ -109,7 +113,9 @@ def _describe(record: Record) -> str:
     before, after = record["before"], record["after"]
     lines = [record["prompt"]]
     lines += [invert.describe(record["inversion"])] if "inversion" in record else []
-    lines += [f"{n:3}. {kept['prompt']}" for n, kept in enumerate(record["kept"], 1)]
+    lines += [
+        f"{n:3}. {kept['prompt']} (seed {kept['seed']})" for n, kept in enumerate(record["kept"], 1)
+    ]
     lines += [
         f"{name}: {before[k]:.3f} -> {after[k]:.3f}"
         for name, k in (("ICAD", "icad"), ("Fidelity", "fidelity"))

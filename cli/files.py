@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -16,6 +16,8 @@ from ..core.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from ..core.pictures import Picture
 
 _LONGEST_TEXT = max(limits.POEM_CHARACTERS, limits.PROFILE_CHARACTERS)
 _ENCODINGS, _WIDEST_CHARACTER = ["utf_8", "utf_16", "cp1252"], 4
@@ -80,13 +82,25 @@ def new_folder(parent: Path, name: str) -> Path:
     return folder
 
 
-def save_images(images: Sequence[Image], folder: Path, kind: str) -> list[str]:
+def save_pages(pages: Sequence[Image], folder: Path, texts: Mapping[str, str]) -> list[str]:
+    from ..core.images import on_all_cores
+    from ..core.pictures import save_png
+
+    paths = _numbered(folder, "page", len(pages))
+    on_all_cores(lambda page, path: save_png(page, path, texts), pages, paths)
+    return [str(path) for path in paths]
+
+
+def save_pictures(pictures: Sequence[Picture], folder: Path, kind: str) -> list[str]:
     from ..core.images import on_all_cores
 
-    paths = [folder / f"{kind}-{number:02}.png" for number in range(1, len(images) + 1)]
-    # Saving sets attributes on an image, and one image may stand twice in the list.
-    on_all_cores(lambda image, path: image.copy().save(path, compress_level=3), images, paths)
+    paths = _numbered(folder, kind, len(pictures))
+    on_all_cores(lambda picture, path: picture.save(path), pictures, paths)
     return [str(path) for path in paths]
+
+
+def _numbered(folder: Path, kind: str, count: int) -> list[Path]:
+    return [folder / f"{kind}-{number:02}.png" for number in range(1, count + 1)]
 
 
 def _pictures_in(folder: Path) -> list[Path]:

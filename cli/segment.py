@@ -37,8 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
 def describe(record: Record) -> str:
     lines = [f"{record['file']}  {' '.join(record['title'].split())}".rstrip(), *record["notes"]]
     for number, segment in enumerate(record["segments"], 1):
-        span = f"lines {segment['first_line']}-{segment['last_line']}"
-        lines += ["", f"Panel {number}: {span}, {segment['emotion']}"]
+        span = f"lines {segment['first_line']}-{segment['last_line']}, {segment['emotion']}"
+        lines += ["", f"Panel {number}: {span if segment['first_line'] else 'inserted'}"]
         lines += [textwrap.indent(segment["text"], "    ")]
         lines += [f"Prompt: {segment['prompt']}"] if "prompt" in segment else []
     return "\n".join(lines)

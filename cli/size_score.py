@@ -49,11 +49,11 @@ def run(arguments: argparse.Namespace) -> int:
         pair = read_pair(row.small, row.big)
         image = read_image(listed_path(arguments.pairs, row.image), whole=True)
         scorer = scorers(pair)
-        found = scorer.measure(image)
-        record = found.report() | scorer.report()
+        [verdict] = scorer.judge([image])
+        record = verdict.report() | scorer.report()
         if folder:
             record["overlay"] = str(folder / f"{row.number:04}.png")
-            overlay = draw_overlay(image, found.regions(), found.comparison, found.passed)
+            overlay = draw_overlay(image, verdict)
             overlay.save(record["overlay"], compress_level=3)
         return record
 

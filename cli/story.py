@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..attention.settings import AttentionSettings
+from ..attention.settings import StoryAttention
+from ..core.protocols import Embedder, LanguageModel, LineTagger, Renderer, Runtime
 from ..core.render_settings import RenderSettings
 from ..core.seeds import derive_seed
 from ..core.settings import Settings
@@ -17,16 +18,16 @@ from . import options
 from .files import read_optional, read_text
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
-    from ..methods.poemtale.refine import Refinement, Story
     from ..methods.poemtale.segment import Segmentation
+    from ..methods.poemtale.story.document import Story
+    from ..methods.poemtale.story.updating import Updated
+    from ..methods.poemtale.story.writing import Written
 
 _SETTINGS: dict[str, type[Settings]] = {
     "segments": SegmentSettings,
     "refinement": RefineSettings,
     "rendering (with --render)": RenderSettings,
-    "consistent self-attention (with --render)": AttentionSettings,
+    "consistent self-attention (with --render)": StoryAttention,
 }
 
 
@@ -43,62 +44,75 @@ def add_flags(parser: argparse.ArgumentParser, must_render: bool) -> Any:
     return models
 
 
-class _Models:
-    """Loaded together and cheapest first, so that a wrong name shows before any work is done."""
-
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self.runtime = runtime = options.make_runtime(arguments)
-        self.language_model = options.make_language_model(arguments, runtime)
-        self.tagger = options.make_tagger(arguments, runtime)
-        self.embedder = options.make_embedder(arguments, "text_embedder", runtime)
-        self.renderer = options.make_renderer(arguments, runtime) if arguments.render else None
-
-
 class Teller:
+    """Each model is loaded when a story first needs it."""
+
     def __init__(self, arguments: argparse.Namespace) -> None:
         from ..methods.poemtale.cast import read_cast
 
         self._arguments = arguments
         self._segments = options.read_settings(arguments, SegmentSettings)
         self._refinement = options.read_settings(arguments, RefineSettings)
-        self._attention = options.read_settings(arguments, AttentionSettings)
-        options.read_settings(arguments, RenderSettings)
+        self._attention = options.read_settings(arguments, StoryAttention)
+        self._rendering = options.read_settings(arguments, RenderSettings)
         self._cast = read_optional(arguments.cast, read_cast)
 
     @cached_property
-    def models(self) -> _Models:
-        return _Models(self._arguments)
+    def runtime(self) -> Runtime:
+        return options.make_runtime(self._arguments)
 
-    def write(self, path: Path) -> tuple[Segmentation, Story, Refinement]:
+    @cached_property
+    def language_model(self) -> LanguageModel:
+        return options.make_language_model(self._arguments, self.runtime)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return options.make_embedder(self._arguments, "text_embedder", self.runtime)
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        renderer = options.make_renderer(self._arguments, self.runtime)
+        renderer.attention = self._attention
+        return renderer
+
+    @cached_property
+    def _tagger(self) -> LineTagger:
+        return options.make_tagger(self._arguments, self.runtime)
+
+    def drafted(self, path: Path, story: Story) -> tuple[Segmentation, Updated]:
+        """`story`, brought up to date with the poem in `path`."""
+        from ..methods.poemtale.cast import read_cast
         from ..methods.poemtale.poem import read_poem
-        from ..methods.poemtale.refine import Story, refine_prompts
         from ..methods.poemtale.segment import segment_poem
+        from ..methods.poemtale.story.drafting import poem_draft
+        from ..methods.poemtale.story.updating import Updated, updated
 
         text = read_text(path)
         read_poem(text)  # A bad poem is refused before any model loads.
-        models, seed = self.models, self._arguments.seed
-        found = segment_poem(text, models.tagger, self._segments)
-        verses, emotions = zip(*((s.text, s.emotion) for s in found.segments), strict=True)
-        story = Story(verses, emotions, self._cast, found.title)
-        refined = refine_prompts(
-            story,
-            models.language_model,
-            models.embedder,
-            self._refinement,
-            seed,
-            models.runtime.progress,
+        found = segment_poem(text, self._tagger, self._segments)
+        cast = read_cast(self._cast, len(found.segments))
+        update = updated(story, poem_draft(found, cast), self._arguments.seed)
+        return found, Updated(
+            update.story, [*found.notes, *(cast.notes if cast else ()), *update.notes]
         )
-        return found, story, refined
 
-    def paint(self, prompts: Sequence[str], casts: Sequence[Collection[str]] | None) -> list[Image]:
-        """With consistent self-attention if the panels' `casts` are given."""
-        from ..attention.diffusers_adapter import consistent_attention
+    def written(self, story: Story) -> Written:
+        from ..methods.poemtale.story.writing import Written, unwritten, written
 
-        renderer, seed = self.models.renderer, self._arguments.seed
-        seeds = [derive_seed(seed, "panel", index) for index in range(len(prompts))]
-        if renderer is None:
-            return []
-        if casts is None:
-            return renderer.render(prompts, seeds)
-        with consistent_attention(renderer.pipeline, self._attention, seed, casts):
-            return renderer.render_together(prompts, seeds)
+        if not unwritten(story):
+            return Written(story)
+        model, embedder = self.language_model, self.embedder
+        if self._arguments.render:
+            _ = self.renderer  # A wrong name shows before any request is paid for.
+        settings, seed = self._refinement, self._arguments.seed
+        return written(story, model, embedder, settings, seed, self.runtime.progress)
+
+    def painted(self, story: Story, takes: Path) -> Iterator[Story]:
+        from ..methods.poemtale.story.painting import Studio, needs_painting, painted
+
+        attention = self._attention.model_dump(exclude={"batch"})
+        painter = (
+            f"{derive_seed(self._arguments.render, repr(self._rendering), repr(attention)):08x}"
+        )
+        studio = Studio(takes, painter, self._attention.lenders)
+        return painted(story, studio, self.renderer if needs_painting(story, studio) else None)

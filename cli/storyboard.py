@@ -1,48 +1,167 @@
-"""`prompt-atelier storyboard`: from poems to prompts, panels and pages."""
+"""`prompt-atelier storyboard`: from poems to prompts, panels, pages and a book."""
+
+from __future__ import annotations
 
 import argparse
+import shutil
+import tempfile
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..figures.settings import PageSettings
+from ..core import limits
+from ..core.errors import InputError
+from ..core.files import whole_file
+from ..figures.settings import TRIMS, BookSettings, PageSettings
 from . import options, segment, story
 from .batch import Record, run_batch
-from .files import new_folder, save_images
+from .files import check_writable, new_folder, read_text, save_pages
+
+if TYPE_CHECKING:
+    from ..methods.poemtale.segment import Segmentation
+    from ..methods.poemtale.story.document import Story
+    from ..methods.poemtale.story.writing import Written
 
 
 def register(subcommands: Any) -> None:
     parser = subcommands.add_parser("storyboard", help="Turn poems into captioned storyboards.")
     story.add_flags(parser, must_render=False)
     options.add_out(parser, "storyboards")
+    parser.add_argument(
+        "--story",
+        type=Path,
+        metavar="FILE",
+        help="Read if it exists, brought up to date with the poem, and written back.",
+    )
+    parser.add_argument(
+        "--book", metavar="SIZE", help=f"Also make a PDF: {', '.join(TRIMS)} or any."
+    )
     options.add_settings(parser, "page", PageSettings)
+    options.add_settings(parser, "book (with --book)", BookSettings)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..figures.storyboard import draw_storyboard
+    with tempfile.TemporaryDirectory() as scratch:
+        return run_batch(arguments.poems, _Job(arguments, Path(scratch)), _describe, arguments.json)
 
-    page, teller = options.read_settings(arguments, PageSettings), story.Teller(arguments)
 
-    def job(path: Path) -> Record:
-        found, told, refined = teller.write(path)
-        prompts = [panel.prompt for panel in refined.panels]
-        record = found.report() | refined.report()
-        for entry, panel in zip(record["segments"], record.pop("panels"), strict=True):
-            entry.update((key, value) for key, value in panel.items() if key != "verse")
+class _Job:
+    def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
+        from ..figures.book import Design
+        from ..figures.trim import read_trim
+
+        self._arguments, self._file, self._takes = arguments, arguments.story, scratch
+        self._page, self._teller = (
+            options.read_settings(arguments, PageSettings),
+            story.Teller(arguments),
+        )
+        self._design = None
+        if arguments.book:
+            trim, settings = (
+                read_trim(arguments.book),
+                options.read_settings(arguments, BookSettings),
+            )
+            self._design = Design(trim, settings, self._page.theme, self._page.font)
+        if self._file:
+            if len(arguments.poems) > 1:
+                raise InputError(
+                    "A story file belongs to one poem. Give one, or leave --story out."
+                )
+            check_writable(self._file.parent)
+            self._takes = self._file.with_suffix(".takes")
+
+    def __call__(self, path: Path) -> Record:
+        from ..figures.book import check_book
+        from ..figures.typeset import check_drawable
+        from ..methods.poemtale.story.document import read_story
+
+        is_stored = self._file and self._file.exists()
+        stored = read_story(read_text(self._file, limits.DATA_CHARACTERS) if is_stored else "")
+        found, update = self._teller.drafted(path, stored)
+        captions, heading = [panel.caption for panel in update.story.panels], update.story.heading
+        check_drawable([heading, *captions], self._page.font)
+        if self._design:
+            check_book(captions, heading, self._design)
 
         # Each result is saved as soon as it exists, so a later failure loses none.
-        folder = new_folder(arguments.out, path.stem)
+        written = self._teller.written(update.story)
+        told, folder = written.story, new_folder(self._arguments.out, path.stem)
+        record: Record = self._record(found, written) | {"notes": update.notes}
+        prompts = "".join(f"{told.prompt(panel)}\n" for panel in told.panels)
         (folder / "cast.txt").write_text(record["cast"] + "\n", encoding="utf-8")
-        (folder / "prompts.txt").write_text("\n".join(prompts) + "\n", encoding="utf-8")
-        panels = teller.paint(prompts, [panel.characters for panel in refined.panels])
-        record["images"] = save_images(panels, folder, "panel")
-        pages = draw_storyboard(told.verses, panels, prompts, found.title, page)
-        return record | {"pages": save_images(pages, folder, "page")}
+        (folder / "prompts.txt").write_text(prompts, encoding="utf-8")
+        self._store(told)
+        if self._arguments.render:
+            for told in self._teller.painted(written.story, self._takes):
+                self._store(told)
+        return record | self._saved(told, folder)
 
-    return run_batch(arguments.poems, job, _describe, arguments.json)
+    def _store(self, told: Story) -> None:
+        if self._file:
+            with whole_file(self._file) as partial:
+                partial.write_text(told.model_dump_json(indent=1), encoding="utf-8")
+
+    def _record(self, found: Segmentation, written: Written) -> Record:
+        from ..methods.poemtale.story.writing import cast_of
+
+        told, segments = written.story, []
+        for panel in told.panels:
+            lines = [told.draft.lines[n] for n in panel.lines]
+            described = written.described.get(panel.id)
+            segments.append(
+                {
+                    "first_line": lines[0].number if lines else None,
+                    "last_line": lines[-1].number if lines else None,
+                    "text": panel.caption,
+                    "emotion": lines[0].mood if lines else "",
+                    "entities": sorted(
+                        {kind for n in panel.lines for kind in found.tags[n].entities}
+                    ),
+                    "prompt": told.prompt(panel),
+                    "characters": [member.name for member in told.members_of(panel)],
+                    "seed": panel.seed,
+                    "best_round": described and described.best_round,
+                    "rounds": [asdict(each) for each in described.rounds] if described else [],
+                }
+            )
+        models = {"language_model": None, "embedder": None}
+        if written.described:
+            models = {job: getattr(self._teller, job).name for job in models}
+        own = {"title": told.heading, "segments": segments, "cast": cast_of(told).text()}
+        return found.report() | own | models | {"usage": asdict(written.usage)}
+
+    def _saved(self, told: Story, folder: Path) -> Record:
+        from ..core.pictures import images_of
+        from ..figures.book import make_book
+        from ..figures.storyboard import draw_storyboard
+        from ..methods.poemtale.story.painting import pictures_of
+
+        images = images_of(pictures_of(told, self._takes))
+        copies = [
+            str(shutil.copy(self._takes / panel.picture, folder / f"panel-{number:02}.png"))
+            for number, panel in enumerate(told.panels if images else [], 1)
+        ]
+        captions, prompts = [p.caption for p in told.panels], list(map(told.prompt, told.panels))
+        pages = draw_storyboard(captions, images, prompts, told.heading, self._page)
+        record: Record = {
+            "images": copies,
+            "pages": save_pages(pages, folder, {"story": told.model_dump_json()}),
+        }
+        if self._design:
+            book = make_book(captions, images, told.heading, self._design)
+            (folder / "book.pdf").write_bytes(book.pdf)
+            record |= {"pdf": str(folder / "book.pdf"), "print": [*map(asdict, book.pictures)]}
+        return record
 
 
 def _describe(record: Record) -> str:
-    notes = {0: " (text only; --render paints the panels)", 1: " (one panel: no attention shared)"}
-    saved = f"Saved {', '.join(record['pages'])}{notes.get(len(record['images']), '')}"
-    return "\n\n".join([segment.describe(record), record["cast"], *record["cast_notes"], saved])
+    note = "" if record["images"] else " (text only; --render paints the panels)"
+    saved = [f"Saved {', '.join(record['pages'])}{note}"]
+    if "pdf" in record:
+        saved.append(f"Saved {record['pdf']}")
+        saved += [
+            "Picture {}: {dots_per_inch} dpi. 300 needs {pixels_for_300_dpi} px.".format(n, **each)
+            for n, each in enumerate(record["print"], 1)
+        ]
+    return "\n\n".join([segment.describe(record), record["cast"], "\n".join(saved)])

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
 
+    from .pictures import Picture, RenderJob
+
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the amount done and the total. Raises on Cancel."""
 
@@ -165,7 +167,7 @@ class Embedder(Protocol):
 class Renderer(Protocol):
     name: str
 
-    def render(self, prompts: Sequence[str], seeds: Sequence[int]) -> list[Image]: ...
+    def render(self, jobs: Sequence[RenderJob]) -> list[Picture]: ...
 
 
 @dataclass(frozen=True)

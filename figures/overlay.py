@@ -1,12 +1,11 @@
 """A picture with two masks tinted on it, and a legend below."""
 
-from collections.abc import Sequence
-
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from ..core.images import flattened
-from .text import Style, TextBlock
+from ..core.judging import Verdict
 from .themes import THEMES
+from .typeset import text_image
 
 _THEME = THEMES["night"]
 # Told apart with any kind of colour blindness.
@@ -15,10 +14,9 @@ _WIDTH, _MARGIN, _TEXT = 1024, 24, 30
 _TALLEST = 2048
 
 
-def draw_overlay(
-    image: Image.Image, regions: Sequence[tuple[str, Image.Image]], verdict: str, passed: bool
-) -> Image.Image:
-    """Each region is a label and a mask. Pictures of one size give overlays of one size."""
+def draw_overlay(image: Image.Image, verdict: Verdict) -> Image.Image:
+    """With the verdict's first finding. Pictures of one size give overlays of one size."""
+    regions = verdict.findings[0].regions
     scale = min(_WIDTH / image.width, _TALLEST / image.height)
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     picture = flattened(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
@@ -32,16 +30,20 @@ def draw_overlay(
     page = Image.new("RGB", (_WIDTH, size[1] + 2 * _MARGIN + 3 * line), _THEME.paper)
     page.paste(picture, ((_WIDTH - size[0]) // 2, 0))
     canvas, top = ImageDraw.Draw(page), size[1] + _MARGIN
-    _write(canvas, verdict, "#7fd68a" if passed else "#ff8f7a", _MARGIN, top)
+    _write(
+        page,
+        verdict.findings[0].sentence,
+        "#7fd68a" if verdict.passed else "#ff8f7a",
+        _MARGIN,
+        top,
+    )
     for tint, (label, _) in zip(_TINTS, regions, strict=True):
         top += line
         canvas.rounded_rectangle((_MARGIN, top + 10, _MARGIN + 22, top + 32), 4, tint)
-        _write(canvas, label, _THEME.ink, _MARGIN + 36, top)
+        _write(page, label, _THEME.ink, _MARGIN + 36, top)
     return page
 
 
-def _write(canvas: ImageDraw.ImageDraw, text: str, colour: str, left: int, top: int) -> None:
-    """On one line, in smaller letters if need be."""
-    room = _WIDTH - _MARGIN - left
-    blocks = (TextBlock(text, Style(size, colour), room) for size in range(_TEXT, 0, -2))
-    next(block for block in blocks if len(block.lines) == 1).draw(canvas, left, top)
+def _write(page: Image.Image, text: str, colour: str, left: int, top: int) -> None:
+    words = text_image(text, _TEXT, colour, _WIDTH - _MARGIN - left, one_line=True)
+    page.paste(words, (left, top), words)

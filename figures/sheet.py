@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from .pictures import paste_fitted
-from .text import Style, TextBlock
 from .themes import THEMES
+from .typeset import text_image
 
 _WIDTH, _MARGIN, _GAP = 2000, 70, 20
 _INNER = _WIDTH - 2 * _MARGIN
@@ -32,11 +32,11 @@ class _Flow:
 
     def __init__(self) -> None:
         self.y = _MARGIN
-        self.texts: list[tuple[TextBlock, int, int]] = []
+        self.texts: list[tuple[Image.Image, int, int]] = []
         self.pictures: list[tuple[Image.Image, tuple[int, int], tuple[int, int]]] = []
 
-    def line(self, text: str, style: Style) -> None:
-        block = TextBlock(text, style, _INNER)
+    def line(self, text: str, size: int, colour: str, italic: bool = False) -> None:
+        block = text_image(text, size, colour, _INNER, italic)
         self.texts.append((block, _MARGIN, self.y))
         self.y += block.height
 
@@ -47,7 +47,7 @@ class _Flow:
         height = round(
             width * min(1.5, max(image.height / image.width for image in section.images))
         )
-        style = Style(max(13, width // 17), _THEME.ink)
+        size = max(13, width // 17)
         for start in range(0, count, columns):
             self.y += _GAP
             below = 0
@@ -55,7 +55,8 @@ class _Flow:
                 left = _MARGIN + (index - start) * (width + _GAP)
                 self.pictures.append((section.images[index], (left, self.y), (width, height)))
                 if section.captions:
-                    block = TextBlock(f"{index + 1} · {section.captions[index]}", style, width)
+                    caption = f"{index + 1} · {section.captions[index]}"
+                    block = text_image(caption, size, _THEME.ink, width)
                     self.texts.append((block, left, self.y + height + _GAP // 2))
                     below = max(below, block.height + _GAP // 2)
             self.y += height + below
@@ -67,15 +68,15 @@ def draw_comparison(
     """`captions` belong to the pictures of `after`."""
     sections = [_Section("Before", *before), _Section("After", *after, captions)]
     flow = _Flow()
-    flow.line(title, Style(52 if len(title) < 150 else 30, _THEME.ink, italic=True))
+    flow.line(title, 52 if len(title) < 150 else 30, _THEME.ink, italic=True)
     for section in sections:
         flow.y += 2 * _GAP
-        flow.line(section.heading, Style(40, _THEME.accent))
-        flow.line(section.note, Style(26, _THEME.faint))
+        flow.line(section.heading, 40, _THEME.accent)
+        flow.line(section.note, 26, _THEME.faint)
         flow.grid(section)
     page = Image.new("RGB", (_WIDTH, flow.y + _MARGIN), _THEME.paper)
     for picture, corner, size in flow.pictures:
         paste_fitted(page, picture, corner, size)
     for block, left, top in flow.texts:
-        block.draw(ImageDraw.Draw(page), left, top)
+        page.paste(block, (left, top), block)
     return page

@@ -1,6 +1,9 @@
 """The copy of the workflow that the host writes into each picture that it saves."""
 
+import json
 from typing import Any
+
+from comfy.cli_args import args
 
 
 def replace_in_saved_workflow(hidden: Any, node_id: str, name: str, old: str, new: str) -> None:
@@ -19,3 +22,11 @@ def replace_in_saved_workflow(hidden: Any, node_id: str, name: str, old: str, ne
         values = node.get("widgets_values")
         if (str(node.get("id")), node.get("type")) == (own_id, kind) and old in (values or ()):
             values[values.index(old)] = new
+
+
+def saved_workflow(hidden: Any) -> dict[str, str]:
+    """The texts that Save Image would put into a PNG."""
+    if args.disable_metadata:
+        return {}
+    parts = {"prompt": hidden.prompt, **(hidden.extra_pnginfo or {})}
+    return {name: json.dumps(part) for name, part in parts.items() if part is not None}

@@ -1,7 +1,7 @@
 """The workflow that ComfyUI is running, as its API describes it."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any
@@ -46,13 +46,17 @@ class QueuedRun:
         inputs = self.nodes[node_id]["inputs"].items()
         return {name: (value[0], value[1]) for name, value in inputs if is_link(value)}
 
-    def certain_to_run(self, our_base: type) -> list[str]:
-        """Upstream first. What hangs on another pack's lazy input may never be asked for."""
+    def upstream_first(self, only_certain: bool = False) -> list[str]:
+        """The nodes that the outputs depend on. What hangs on a lazy input may never be run."""
         needs: dict[str, list[str]] = {}
         waiting = list(self.output_nodes)
         while waiting:
             if (node_id := waiting.pop()) not in needs:
-                needs[node_id] = list(self._sources(node_id, our_base))
+                needs[node_id] = [
+                    source
+                    for name, (source, _) in self.links(node_id).items()
+                    if not only_certain or self._is_certain(node_id, name)
+                ]
                 waiting += needs[node_id]
         return list(TopologicalSorter(needs).static_order())
 
@@ -65,12 +69,7 @@ class QueuedRun:
             self._signatures[node_id] = hashlib.sha256(text.encode()).hexdigest()
         return self._signatures[node_id]
 
-    def _sources(self, node_id: str, our_base: type) -> Iterator[str]:
+    def _is_certain(self, node_id: str, name: str) -> bool:
         node_class = self.node_class(node_id)
-        for name, (source, _) in self.links(node_id).items():
-            if issubclass(node_class, our_base) or not _is_lazy(node_class, name):
-                yield source
-
-
-def _is_lazy(node_class: Any, name: str) -> bool:
-    return bool((get_input_info(node_class, name)[2] or {}).get("lazy"))
+        is_lazy = (get_input_info(node_class, name)[2] or {}).get("lazy")
+        return not is_lazy or getattr(node_class, "asks_for_every_input", False)

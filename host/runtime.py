@@ -1,5 +1,6 @@
 """ComfyUI's model folders, memory manager, progress bar and Cancel, as a `Runtime`."""
 
+import copy
 import logging
 from collections import Counter
 from functools import lru_cache
@@ -43,7 +44,8 @@ def tell(node_id: str, text: str) -> None:
 def send(event: str, node_id: str, **details: object) -> None:
     """To the scripts in web/, on the canvas that queued this run."""
     server = PromptServer.instance
-    server.send_sync(f"atelier.{event}", {"node": node_id, **details}, server.client_id)
+    message = copy.deepcopy({"node": node_id, **details})  # Another thread sends it, later.
+    server.send_sync(f"atelier.{event}", message, server.client_id)
 
 
 @lru_cache(maxsize=1)

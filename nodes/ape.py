@@ -15,14 +15,6 @@ from .preflight import Inputs, if_known
 from .sockets import text_input, text_output
 
 
-def _session_input() -> Any:
-    """A STRING to the API. On the canvas, web/question draws it as the question panel."""
-    tooltip = "The questions and your answers. They are saved with the workflow."
-    session = text_input("session", tooltip, default="")
-    session.widget_type = "ATELIER_SESSION"
-    return session
-
-
 class EntropyQuery(AtelierNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -45,7 +37,11 @@ class EntropyQuery(AtelierNode):
                     default="an app icon for hiking",
                     placeholder="Your idea",
                 ),
-                _session_input(),
+                sockets.document_input(
+                    "session",
+                    "The questions and your answers, saved with the workflow.",
+                    "ATELIER_SESSION",
+                ),
                 text_input(
                     "target_model",
                     "The image model that the prompt is for, such as Flux. Empty: the renderer's.",
@@ -110,4 +106,4 @@ class EntropyQuery(AtelierNode):
         if (outcome := result.turn.outcome) and not turn["is_held"]:
             outputs = [outcome.prompt, requirements_text(result.turn.requirements)]
             replace_in_saved_workflow(cls.hidden, node, "session", session, turn["session"])
-        return sockets.result(*outputs, report=report, cards=[], atelier_turn=[turn])
+        return sockets.result(*outputs, report, cards=[], atelier_turn=[turn])

@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from comfy_api.latest import io
 
 from ..attention.settings import AttentionSettings
-from ..core.errors import InputError
 from ..host.runtime import running_node
 from . import sockets
 from .base import AtelierNode
 from .preflight import Inputs
-
-_KEY = "atelier_consistent_attention"
-_SUPPORTED = "SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image"
 
 
 class ConsistentSelfAttentionPatch(AtelierNode):
@@ -27,7 +22,9 @@ class ConsistentSelfAttentionPatch(AtelierNode):
             description="Lets the images of one batch look at each other, so that they share "
             "faces, clothes and style.",
             inputs=[
-                io.Model.Input("model", tooltip=f"{_SUPPORTED}, with any LoRAs."),
+                io.Model.Input(
+                    "model", tooltip="SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image, with LoRAs."
+                ),
                 *sockets.widgets(AttentionSettings, "rate", "references", "start"),
                 sockets.seed_input("Chooses which parts of the reference panels are shared."),
                 *sockets.widgets(AttentionSettings, "batch", optional_from="batch"),
@@ -52,26 +49,21 @@ class ConsistentSelfAttentionPatch(AtelierNode):
 
     @classmethod
     def run(cls, model: Any, seed: int, reroll: str = "", **values: Any) -> io.NodeOutput:
-        from ..attention.comfy_dit import FAMILIES
         from ..attention.rerolls import read_rerolls
+        from ..host.shared_sampling import SharedSampling, family_of
         from ..host.story_sampling import StorySampling
 
-        settings, family = AttentionSettings(**values), type(model.model.model_config).__name__
-        is_video = model.model.model_config.unet_config.get("use_temporal_attention")
-        is_unet = isinstance(model.model.diffusion_model, UNetModel) and not is_video
-        if not is_unet and family not in FAMILIES:
-            raise InputError(
-                f"Consistent Self-Attention does not support {family} models. Connect {_SUPPORTED}."
-            )
-        rerolls, patched = read_rerolls(reroll), model.clone()
-        sampling = StorySampling(settings, seed, rerolls, FAMILIES.get(family), running_node())
-        for kind, wrapper in sampling.wrappers.items():
-            patched.remove_wrappers_with_key(kind, _KEY)  # A second patch replaces the first.
-            patched.add_wrapper_with_key(kind, _KEY, wrapper)
+        settings, family, rerolls = (
+            AttentionSettings(**values),
+            family_of(model),
+            read_rerolls(reroll),
+        )
+        sharing = SharedSampling(settings, seed, family)
+        patched = sharing.patched(model, StorySampling(sharing, rerolls, running_node()))
         report = {"model": family, "seed": seed, **settings.model_dump()}
         return sockets.result(
             patched,
-            report=report | {"reroll": {panel + 1: own for panel, own in rerolls.items()}},
+            report | {"reroll": {panel + 1: own for panel, own in rerolls.items()}},
             cards=[sockets.card(f"{family}: {_summary(settings)}")],
         )
 

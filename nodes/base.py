@@ -6,7 +6,7 @@ from comfy_api.latest import io
 
 from ..host.faults import faults_of
 from ..host.runtime import running_node
-from .preflight import Inputs, Preflight
+from .preflight import Inputs, NotKnownYet, Preflight
 
 
 class AtelierNode(io.ComfyNode):
@@ -21,6 +21,13 @@ class AtelierNode(io.ComfyNode):
     @classmethod
     def check(cls, given: Inputs) -> None:
         """Raise now what `run` would raise later."""
+
+    @classmethod
+    def foresee(cls, given: Inputs, place: int) -> list[Any]:
+        """What the output at `place` will hold, if that is known without running."""
+        if place not in cls.passed_on:
+            raise NotKnownYet
+        return given.all(cls.passed_on[place])
 
     @classmethod
     def run(cls, *inputs: Any, **named_inputs: Any) -> io.NodeOutput:
@@ -42,6 +49,8 @@ class Loader(AtelierNode):
 
 class PictureNode(AtelierNode):
     """Its picture inputs are lazy, so that it is checked before they are painted."""
+
+    asks_for_every_input = True
 
     @classmethod
     def check_lazy_status(cls, **inputs: Any) -> list[str]:

@@ -1,9 +1,7 @@
 """The node that encodes one prompt for each image of a batch."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import torch
 from comfy_api.latest import io
 
 from ..core import limits
@@ -11,8 +9,6 @@ from ..core.errors import InputError
 from ..host.runtime import ComfyRuntime
 from . import sockets
 from .base import AtelierNode
-
-_CLIP_ENCODERS = {"l", "g", "h"}
 
 
 class AtelierEncodePanels(AtelierNode):
@@ -54,7 +50,7 @@ class AtelierEncodePanels(AtelierNode):
         return sockets.result(
             conditioning,
             len(prompts),
-            report={"prompts": len(prompts), "tokens": tokens},
+            {"prompts": len(prompts), "tokens": tokens},
             cards=[sockets.card(f"Prompts in the batch: {len(prompts)}")],
         )
 
@@ -72,11 +68,7 @@ def _casts(characters: list[str], count: int) -> tuple[frozenset[str], ...]:
 def _encode(
     clip: Any, prompts: list[str], casts: tuple[frozenset[str], ...]
 ) -> tuple[list[Any], list[int]]:
-    """ComfyUI conditioning with one row for each prompt, and each prompt's own length."""
-    from ..core.conditioning import pad_prompts
-    from ..host.panel_tokens import PanelTokens
-    from ..host.panels import PANELS, Panels, PanelsCond
-    from ..host.prompts import literal_tokens, stack_conditioning
+    from ..host.prompts import literal_tokens, panel_conditioning
 
     limits.check_limit(len(prompts), limits.PANELS, "prompts", "Split the story.")
     runtime, encoded = ComfyRuntime(), []
@@ -85,21 +77,4 @@ def _encode(
         encoded.append(clip.encode_from_tokens_scheduled(tokens))
         runtime.progress("Encoding prompts", number, len(prompts))
     lengths = [entries[0][0].shape[1] for entries in encoded]
-    is_padded = len(set(lengths)) > 1 and not tokens.keys() <= _CLIP_ENCODERS
-    if is_padded:
-        for _, extras in (entry for entries in encoded for entry in entries):
-            if not all(extras.pop("attention_mask", torch.ones(1)).flatten()):
-                raise InputError(
-                    f"This text encoder ({', '.join(tokens)}) cannot put prompts of unequal length "
-                    "in a batch. Use SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image."
-                )
-
-    def join(rows: Sequence[torch.Tensor]) -> torch.Tensor:
-        # Padding stays where `Panels` says it is, so later tokens go after it.
-        return PanelTokens.of(pad_prompts(rows).split(1) if is_padded else rows)
-
-    conditioning = stack_conditioning(encoded, join)
-    panels = Panels(casts, tuple(lengths) if is_padded else (), max(lengths))
-    for _, extras in conditioning:
-        extras["model_conds"] = {PANELS: PanelsCond(panels)}
-    return conditioning, lengths
+    return panel_conditioning(encoded, list(tokens), casts), lengths

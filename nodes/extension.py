@@ -6,7 +6,11 @@ from ..host.finished import register_route
 from ..host.runtime import register_model_folder
 from .ape import EntropyQuery
 from .attention import ConsistentSelfAttentionPatch
+from .book import AtelierBook
 from .encode import AtelierEncodePanels
+from .expand import AtelierChoose, AtelierPropose, HomogeneityExpand
+from .feedback import AtelierFeedback
+from .invert import PromptInversion
 from .loaders import (
     AtelierDetector,
     AtelierEmbedder,
@@ -16,11 +20,12 @@ from .loaders import (
     AtelierTrainedModel,
 )
 from .poemtale import EPESegment, MSPRRefine
-from .poet import AtelierFeedback, HomogeneityExpand, PromptInversion
 from .render import AtelierRender, AtelierRenderer
 from .rewrite import RewriteAndRank
+from .save import AtelierSave
 from .scenes import AtelierScenes
 from .size import AtelierVerifiedRender, CounterfactualSizeScore
+from .story import AtelierStory
 from .storyboard import AtelierStoryboard
 
 
@@ -38,12 +43,17 @@ class PromptAtelier(ComfyExtension):
             ConsistentSelfAttentionPatch,
             AtelierScenes,
             AtelierEncodePanels,
+            AtelierStory,
             AtelierStoryboard,
+            AtelierBook,
             AtelierRenderer,
             AtelierRender,
             PromptInversion,
             HomogeneityExpand,
+            AtelierPropose,
+            AtelierChoose,
             AtelierFeedback,
+            AtelierSave,
             EntropyQuery,
             AtelierDetector,
             AtelierTrainedModel,

@@ -74,6 +74,7 @@ class EPESegment(AtelierNode):
     @classmethod
     def run(cls, tagger: LineTagger, poem: str, **settings: Any) -> io.NodeOutput:
         from ..methods.poemtale.segment import segment_poem
+        from ..methods.poemtale.story.drafting import poem_draft
 
         found = segment_poem(poem, tagger, SegmentSettings(**settings))
         cards = [card("Title", found.title, _TITLE_NOTE)] if found.title else []
@@ -82,7 +83,7 @@ class EPESegment(AtelierNode):
             [segment.text for segment in found.segments],
             [segment.emotion for segment in found.segments],
             found.title,
-            report=found.report(),
+            found.report() | {"draft": poem_draft(found).model_dump()},
             cards=cards + [_segment_card(*item) for item in enumerate(found.segments, 1)],
         )
 
@@ -164,8 +165,8 @@ class MSPRRefine(AtelierNode):
         return sockets.result(
             [panel.prompt for panel in refined.panels],
             refined.cast.text(),
-            report=refined.report(),
-            after_report=[["\n".join(panel.characters) for panel in refined.panels]],
+            refined.report(),
+            ["\n".join(panel.characters) for panel in refined.panels],
             cards=cards + [_panel_card(*item) for item in enumerate(refined.panels, 1)],
         )
 
@@ -178,9 +179,9 @@ def _segment_card(number: int, segment: Segment) -> dict[str, Any]:
 
 def _panel_card(number: int, panel: Panel) -> dict[str, Any]:
     scores = [
-        "copy" if r.rejected else f"{r.score:.2f}" + " ★" * (place == panel.best_round)
+        "copy" if r.rejected else f"{r.score:.2f}" + (" ★" if place == panel.best_round else "")
         for place, r in enumerate(panel.rounds, 1)
     ]
     cut = " (scored on its start: too long for the embedder)"
-    note = f"Rounds: {', '.join(scores)}" + cut * any(r.truncated for r in panel.rounds)
+    note = f"Rounds: {', '.join(scores)}" + (cut if any(r.truncated for r in panel.rounds) else "")
     return card(f"Panel {number}", panel.prompt, note)

@@ -45,8 +45,8 @@ class Preflight:
     def check(self) -> None:
         """Twice: a mistyped setting should not wait for a model to download."""
         run = self.run
-        needed = run.certain_to_run(self._base)
-        finished.keep_only(map(run.signature, needed))
+        needed = run.upstream_first(only_certain=True)
+        finished.keep_only(map(run.signature, run.upstream_first()))
         ours = [n for n in needed if issubclass(run.node_class(n), self._base)]
         for may_load in (False, True):
             self._may_load = may_load
@@ -70,10 +70,9 @@ class Preflight:
             return inputs.all("value")
         if not issubclass(node_class, self._base):
             raise NotKnownYet
-        if place in node_class.passed_on:
-            return inputs.all(node_class.passed_on[place])
         if not (node_class.is_quick and self._may_load):
-            raise NotKnownYet
+            with faults_of(node_id):
+                return node_class.foresee(inputs, place)
         if node_id not in self._outputs:
             with faults_of(node_id), CurrentNodeContext(self.run.id, node_id):
                 self._outputs[node_id] = node_class.run(**inputs).result

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import folder_paths
 
+from ..core.pictures import RenderJob
 from ..core.protocols import Renderer
 from ..methods.ape.session import Option
 from ..methods.ape.turn import Elicited
@@ -45,11 +46,9 @@ class Previews:
         missing = [each for each in self._options if not (folder / each.preview).is_file()]
         if not (self._renderer and missing):
             return
-        folder.mkdir(parents=True, exist_ok=True)
-        prompts = [each.prompt for each in missing]
-        images = self._renderer.render(prompts, [self._seed] * len(prompts))
-        for option, image in zip(missing, images, strict=True):
-            image.save(folder / option.preview, quality=92)
+        pictures = self._renderer.render([RenderJob(each.prompt, self._seed) for each in missing])
+        for option, picture in zip(missing, pictures, strict=True):
+            picture.save_preview(folder / option.preview)
 
     def _name(self, option: Option) -> str:
         if self._renderer is None:

@@ -9,6 +9,7 @@ from comfy_api.latest import io
 
 from ..core import limits
 from ..core.errors import InputError
+from ..core.pictures import jobs_for
 from ..core.seeds import consecutive_seeds
 from ..host.images import to_batch
 from . import sockets
@@ -26,6 +27,20 @@ def _side(name: str) -> Any:
 
 def _strength(name: str, default: float, tooltip: str) -> Any:
     return io.Float.Input(name, default=default, min=0, max=100, step=0.1, tooltip=tooltip)
+
+
+def _own_pipeline_inputs() -> list[Any]:
+    extra = (
+        "What other nodes add to it, such as a ControlNet, goes with the {}. Its text is unused."
+    )
+    inputs = [
+        (io.Sampler, "sampler", "In place of sampler_name."),
+        (io.Sigmas, "sigmas", "In place of steps, scheduler and denoise."),
+        (io.Latent, "latent", "Every picture starts from it. In place of width and height."),
+        (io.Conditioning, "conditioning", extra.format("prompt")),
+        (io.Conditioning, "negative_conditioning", extra.format("negative prompt")),
+    ]
+    return [kind.Input(name, optional=True, tooltip=tooltip) for kind, name, tooltip in inputs]
 
 
 class AtelierRenderer(AtelierNode):
@@ -50,6 +65,16 @@ class AtelierRenderer(AtelierNode):
                 io.Combo.Input("scheduler", options=KSampler.SCHEDULERS, tooltip="As in KSampler."),
                 _strength("guidance", 3.5, "As in FluxGuidance. Other models ignore it."),
                 text_input("negative", "What no picture should show.", multiline=True, default=""),
+                io.Float.Input(
+                    "denoise",
+                    default=1.0,
+                    min=0.01,
+                    max=1,
+                    step=0.01,
+                    optional=True,
+                    tooltip="As in KSampler: how much of a connected latent is painted over.",
+                ),
+                *_own_pipeline_inputs(),
             ],
             outputs=[
                 RendererSocket.Output(display_name="renderer", tooltip="For any node that renders.")
@@ -58,7 +83,8 @@ class AtelierRenderer(AtelierNode):
 
     @classmethod
     def run(cls, model: Any, clip: Any, vae: Any, **sampling: Any) -> io.NodeOutput:
-        from ..host.renderer import ComfyRenderer, Sampling
+        from ..host.renderer import ComfyRenderer
+        from ..host.sampling import Sampling
 
         for name, part in (("clip", clip), ("vae", vae)):
             if part is None:
@@ -90,18 +116,22 @@ class AtelierRender(AtelierNode):
                 sockets.seed_input("The first picture's seed. Each next picture adds one."),
             ],
             outputs=[
-                io.Image.Output(display_name="images", tooltip="The pictures, as one batch."),
+                sockets.pictures_output("The pictures."),
                 sockets.text_output("same_prompt", "The prompt, so that you type it once."),
                 sockets.report_output(),
+                sockets.seeds_output(),
             ],
         )
 
     @classmethod
     def run(cls, renderer: Renderer, prompt: str, count: int, seed: int) -> io.NodeOutput:
         seeds = consecutive_seeds(seed, count)
+        pictures = renderer.render(jobs_for(prompt, seeds))
+        headings = [f"Picture {number}" for number in range(1, count + 1)]
         return sockets.result(
-            to_batch(*renderer.render([prompt] * count, seeds)),
+            [to_batch(picture.image) for picture in pictures],
             prompt,
-            report={"renderer": renderer.name, "prompt": prompt, "seeds": seeds},
-            cards=[sockets.card(f"{renderer.name} · Pictures: {count}")],
+            {"renderer": renderer.name, "prompt": prompt, "seeds": seeds},
+            seeds,
+            cards=sockets.picture_cards(pictures, headings, [""] * count),
         )

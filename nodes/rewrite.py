@@ -82,7 +82,7 @@ class RewriteAndRank(AtelierNode):
         )
         prompts = [each.prompt for each in result.ranked]
         return sockets.result(
-            prompts[0], prompts, *result.pair.names, report=result.report(), cards=_cards(result)
+            prompts[0], prompts, *result.pair.names, result.report(), cards=_cards(result)
         )
 
 

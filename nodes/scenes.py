@@ -39,7 +39,9 @@ class AtelierScenes(AtelierNode):
             ],
             outputs=[
                 text_output("prompts", "Style, cast and scene for each panel.", is_list=True),
-                text_output("captions", "The scenes as you wrote them.", is_list=True),
+                text_output(
+                    "captions", "The scenes, less any direction such as Close-up:.", is_list=True
+                ),
                 sockets.characters_output(),
                 sockets.report_output(),
             ],
@@ -52,6 +54,7 @@ class AtelierScenes(AtelierNode):
     @classmethod
     def run(cls, scenes: str, cast: str) -> io.NodeOutput:
         from ..methods.poemtale.scenes import read_scenes
+        from ..methods.poemtale.story.drafting import scenes_draft
 
         listed = read_scenes(scenes, cast)
         read = listed.scenes
@@ -59,7 +62,11 @@ class AtelierScenes(AtelierNode):
             [scene.prompt for scene in read],
             [scene.caption for scene in read],
             ["\n".join(scene.characters) for scene in read],
-            report={"panels": [asdict(scene) for scene in read], "notes": listed.notes},
+            {
+                "panels": [asdict(scene) for scene in read],
+                "notes": listed.notes,
+                "draft": scenes_draft(listed).model_dump(),
+            },
             cards=sockets.note_cards(listed.notes)
             + [
                 card(f"Panel {number}", scene.prompt, ", ".join(scene.characters))

@@ -13,7 +13,7 @@ from PIL.Image import Image
 
 from ..evaluators.size.settings import SizeSettings
 from ..host.images import to_batch, to_pillow
-from ..host.runtime import ComfyRuntime
+from ..host.runtime import ComfyRuntime, running_node, send
 from ..methods.autocontra.settings import BudgetSettings
 from . import sockets
 from .base import AtelierNode, PictureNode
@@ -22,10 +22,9 @@ from .rewrite import CATEGORY, pair_inputs
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:
-    from ..evaluators.size.measurement import Measurement
+    from ..core.judging import Verdict
+    from ..evaluators.retry import Judged
     from ..evaluators.size.scorer import SizeScorer
-    from ..methods.autocontra.records import Attempt
-    from ..methods.autocontra.verified import Rendered
 
 
 def _detector_input() -> Any:
@@ -112,15 +111,13 @@ class CounterfactualSizeScore(PictureNode):
         for done, picture in enumerate(pictures):
             runtime.progress("Measuring", done, len(pictures))
             measured.append(scorer.measure(picture))
-        cards = [
-            card(f"Picture {number} · score {each.score:.2f}", each.verdict)
-            for number, each in enumerate(measured, 1)
-        ]
+        verdicts = [each.verdict for each in measured]
+        cards = [card(f"Picture {number}", each.text) for number, each in enumerate(verdicts, 1)]
         return sockets.result(
             [each.score for each in measured],
             *([each.masks[label][None].float() for each in measured] for label in (0, 1)),
-            list(map(_overlay, pictures, measured)),
-            report=scorer.report() | {"images": [each.report() for each in measured]},
+            list(map(_overlay, pictures, verdicts)),
+            scorer.report() | {"images": [each.report() for each in verdicts]},
             cards=[*cards, _refinements_card(scorer)],
         )
 
@@ -160,6 +157,7 @@ class AtelierVerifiedRender(AtelierNode):
                 io.Float.Output(display_name="score", tooltip="Its score."),
                 io.Boolean.Output(display_name="passed", tooltip="Whether it passed."),
                 sockets.report_output(),
+                io.Int.Output(display_name="best_seed", tooltip="The seed of that picture."),
             ],
         )
 
@@ -169,32 +167,41 @@ class AtelierVerifiedRender(AtelierNode):
 
     @classmethod
     def run(cls, prompts: list[str], **lists: list[Any]) -> io.NodeOutput:
+        from ..evaluators.retry import render_until_passed
         from ..methods.autocontra.dataset import file_name
-        from ..methods.autocontra.records import FOLDER, PairRecord
-        from ..methods.autocontra.verified import render_until_passed
+        from ..methods.autocontra.records import FOLDER, Attempt, PairRecord
 
         scorer, given = _scorer(lists)
         name = f"{file_name(scorer.pair)}-{uuid.uuid4().hex[:8]}.json"
         log = Path(folder_paths.get_output_directory(), "atelier", FOLDER, name)
-        attempts: list[Attempt] = []
-        best: Rendered | None = None
+        tried: list[Judged] = []
+        attempts, cards = [], []
         for new in render_until_passed(
             prompts, given["renderer"], scorer, given["budget"], given["seed"]
         ):
-            attempts.append(new.attempt)
-            best = new if best is None or new.merit > best.merit else best
+            tried.append(new)
+            attempts.append(Attempt.of(new.picture.job, new.verdict))
+            note = f"· {new.verdict.findings[0].sentence}"
+            cards += sockets.picture_cards([new.picture], [f"Attempt {len(tried)}"], [note])
+            send("cards", running_node(), atelier_cards=cards)  # They stay if the run is cancelled.
             if given["log_attempts"]:
                 PairRecord(**vars(scorer.pair), attempts=attempts).save(log)
-        assert best
-        report = scorer.report() | best.measurement.report() | best.attempt.model_dump()
+        place = max(range(len(tried)), key=lambda n: tried[n].merit)
+        picture, verdict = tried[place].picture, tried[place].verdict
+        report = scorer.report() | verdict.report() | attempts[place].model_dump()
         return sockets.result(
-            to_batch(best.image),
-            _overlay(best.image, best.measurement),
-            best.attempt.prompt,
-            best.attempt.score,
-            best.attempt.passed,
-            report=report | {"attempts": [each.model_dump() for each in attempts]},
-            cards=[*_attempt_cards(best, attempts), _refinements_card(scorer)],
+            to_batch(picture.image),
+            _overlay(picture.image, verdict),
+            picture.job.prompt,
+            attempts[place].score,
+            verdict.passed,
+            report | {"attempts": [each.model_dump() for each in attempts]},
+            picture.job.seed,
+            cards=[
+                _outcome_card(verdict, place + 1, len(tried)),
+                *cards,
+                _refinements_card(scorer),
+            ],
         )
 
 
@@ -222,10 +229,10 @@ def _scorer(lists: dict[str, list[Any]]) -> tuple[SizeScorer, dict[str, Any]]:
     return scorer, given
 
 
-def _overlay(picture: Image, measured: Measurement) -> torch.Tensor:
+def _overlay(picture: Image, verdict: Verdict) -> torch.Tensor:
     from ..figures.overlay import draw_overlay
 
-    return to_batch(draw_overlay(picture, measured.regions(), measured.comparison, measured.passed))
+    return to_batch(draw_overlay(picture, verdict))
 
 
 def _refinements_card(scorer: SizeScorer) -> dict[str, Any]:
@@ -233,11 +240,8 @@ def _refinements_card(scorer: SizeScorer) -> dict[str, Any]:
     return card("Refinements", ", ".join(scorer.report()["refinements"]) or "None", skipped)
 
 
-def _attempt_cards(best: Rendered, attempts: list[Attempt]) -> list[dict[str, Any]]:
-    summary = card(f"Passed on attempt {len(attempts)}", best.measurement.verdict)
-    if not best.attempt.passed:
-        closest = f"The output is the closest, attempt {attempts.index(best.attempt) + 1}."
-        remedy = f"{closest} Raise budget, or try another seed."
-        summary = card(f"None of {len(attempts)} passed", best.measurement.verdict, remedy)
-    each = (card(f"Attempt {n} · score {a.score:.2f}", a.prompt) for n, a in enumerate(attempts, 1))
-    return [summary, *each]
+def _outcome_card(best: Verdict, number: int, attempts: int) -> dict[str, Any]:
+    if best.passed:
+        return card(f"Passed on attempt {number}", best.text)
+    remedy = f"The output is the closest, attempt {number}. Raise budget, or try another seed."
+    return card(f"None of {attempts} passed", best.text, remedy)

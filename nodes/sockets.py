@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 from comfy_api.latest import io
 
 from ..core.errors import InputError
+from ..core.pictures import Picture
 from ..core.seeds import MAX_SEED
 from ..core.settings import Option, Settings
+from ..host.shown import show
 
 T = TypeVar("T")
 
@@ -63,6 +65,8 @@ def _widget(option: Option, **options: Any) -> Any:
     if option.kind == "number":
         step = 0.001 if 0 < option.default < 0.05 else 0.05
         return io.Float.Input(option.name, step=step, round=0.001, **bounds, **common)
+    if option.kind == "string":
+        return io.String.Input(option.name, dynamic_prompts=False, **common)
     return io.Boolean.Input(option.name, **common)
 
 
@@ -78,6 +82,13 @@ def text_input(name: str, tooltip: str, **options: Any) -> Any:
     return io.String.Input(name, dynamic_prompts=False, tooltip=tooltip, **options)
 
 
+def document_input(name: str, tooltip: str, widget_type: str) -> Any:
+    """A STRING to the API. On the canvas, the script that knows `widget_type` draws it."""
+    document = text_input(name, tooltip, default="")
+    document.widget_type = widget_type
+    return document
+
+
 def text_output(name: str, tooltip: str, is_list: bool = False) -> Any:
     return io.String.Output(name, display_name=name, tooltip=tooltip, is_output_list=is_list)
 
@@ -89,6 +100,15 @@ def pictures_input(name: str, tooltip: str) -> Any:
 
 def report_output() -> Any:
     return text_output("report", "What was done, as JSON.")
+
+
+def seeds_output() -> Any:
+    return io.Int.Output(display_name="seeds", is_output_list=True, tooltip="One for each picture.")
+
+
+def pictures_output(tooltip: str) -> Any:
+    """A list, so that a node which also takes their prompts runs once for each picture."""
+    return io.Image.Output("pictures", display_name="images", is_output_list=True, tooltip=tooltip)
 
 
 def characters_output() -> Any:
@@ -112,6 +132,8 @@ def card(heading: str, text: str = "", note: str = "", **extras: Any) -> dict[st
 
     `bars`: labels with their values. `edit`: the widget that a button copies `text` into.
     `hand_back`: the input whose source node a button gives `text` to, as its profile.
+    `picture`: see `picture_cards`. `choices`: pictures that can be picked.
+    `link`: a saved file to open, as /view takes it.
     """
     return {"heading": heading, "text": text, "note": note, **extras}
 
@@ -120,13 +142,18 @@ def note_cards(notes: Sequence[str]) -> list[dict[str, Any]]:
     return [card("How this was read", "\n".join(notes))] if notes else []
 
 
-def result(
-    *outputs: Any,
-    report: dict[str, Any],
-    cards: list[dict[str, Any]],
-    after_report: Sequence[Any] = (),
-    **ui: Any,
-) -> Any:
-    """The outputs, then the report. The report also goes to /history, for headless clients."""
-    shown = {**_shown(cards), "report": [report], **ui}
-    return io.NodeOutput(*outputs, json.dumps(report, ensure_ascii=False), *after_report, ui=shown)
+def picture_cards(
+    pictures: list[Picture], headings: Sequence[str], notes: Sequence[str]
+) -> list[dict[str, Any]]:
+    """Each with its own prompt and seed."""
+    return [
+        card(heading, each["prompt"], f"Seed {each['seed']} {note}".strip(), picture=each)
+        for each, heading, note in zip(show(pictures), headings, notes, strict=True)
+    ]
+
+
+def result(*outputs: Any, cards: list[dict[str, Any]], **ui: Any) -> Any:
+    """The output that is a dictionary is the report. It leaves as JSON, and goes to /history."""
+    [report] = [each for each in outputs if isinstance(each, dict)]
+    values = [json.dumps(each, ensure_ascii=False) if each is report else each for each in outputs]
+    return io.NodeOutput(*values, ui={**_shown(cards), "report": [report], **ui})

@@ -9,6 +9,7 @@ from ..figures.settings import PageSettings
 from ..host.images import to_batch, to_pillow
 from . import sockets
 from .base import AtelierNode
+from .preflight import Inputs, if_known
 from .sockets import text_input
 
 
@@ -25,7 +26,7 @@ class AtelierStoryboard(AtelierNode):
             inputs=[
                 text_input("captions", "The verse under each panel.", force_input=True),
                 text_input("title", "Set above the panels. May be empty.", default=""),
-                *sockets.widgets(PageSettings),
+                *sockets.widgets(PageSettings, optional_from="font"),
                 io.Image.Input("images", optional=True, tooltip="One picture for each caption."),
                 text_input(
                     "prompts",
@@ -41,6 +42,15 @@ class AtelierStoryboard(AtelierNode):
                 sockets.report_output(),
             ],
         )
+
+    @classmethod
+    def check(cls, given: Inputs) -> None:
+        from ..figures.typeset import check_drawable
+
+        font = given.get("font", PageSettings().font)
+        with if_known():
+            check_drawable([given["title"]], font)
+        check_drawable(given.all("captions"), font)
 
     @classmethod
     def run(
@@ -59,9 +69,11 @@ class AtelierStoryboard(AtelierNode):
             captions, pictures, prompts or (), sockets.only("title", title), settings
         )
         sizes = [page.size for page in pages]
-        summary = f"Panels: {len(captions)} · Pages: {len(pages)}" + " · text only" * (not pictures)
+        summary = (
+            f"Panels: {len(captions)} · Pages: {len(pages)}{'' if pictures else ' · text only'}"
+        )
         return sockets.result(
             [to_batch(page) for page in pages],
-            report={"panels": len(captions), "text_only": not pictures, "pages": sizes},
+            {"panels": len(captions), "text_only": not pictures, "pages": sizes},
             cards=[sockets.card(summary, note=", ".join(f"{w} × {h} px" for w, h in sizes))],
         )

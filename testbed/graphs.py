@@ -1,11 +1,12 @@
 """API graphs for the host tests."""
 
 import json
+import re
 import uuid
 
 from prompt_atelier.core.presets import SMALL
 from scripts.environment import ROOT
-from scripts.workflows import node_id, small_workflow
+from scripts.workflows import inputs, node_id, small_workflow
 
 WORKFLOWS = sorted(path.stem for path in (ROOT / "workflows/api").iterdir())
 QUICK = {
@@ -42,7 +43,10 @@ def feeding(workflow, key):
 
 def bundled(name, family="SD15", endpoint="studio"):
     """A bundled workflow on the scripted server, with a tiny model in place of the checkpoint."""
-    workflow = small_workflow(name)
+    return on_stand_ins(small_workflow(name), family, endpoint)
+
+
+def on_stand_ins(workflow, family="SD15", endpoint="studio"):
     for key, each in workflow.items():
         if each["class_type"] == "CheckpointLoaderSimple":
             workflow[key] = node("TinyCheckpoint", ckpt_name=family)
@@ -75,3 +79,12 @@ def sampling(family, prompts, patch=None, batch=None, **sampler):
         "out": node("ShowTensor", latent=["sampler", 0]),
     }
     return graph | ({"patch": patch} if patch else {})
+
+
+def watch(host, graph, source, most=100):
+    """Puts a watch between the model and the renderer. Returns a reader of its batch sizes."""
+    tag = uuid.uuid4().hex
+    graph["watch"] = node("ScarceMemory", model=[source, 0], most=most, tag=tag)
+    inputs(graph, "AtelierRenderer")["model"] = ["watch", 0]
+    log = host.base / "log.txt"
+    return lambda: [int(n) for n in re.findall(rf"{tag} samples (\d+)", log.read_text("utf-8"))]

@@ -101,7 +101,7 @@ def world(command):
 
 
 def test_invert_reads_pictures_as_a_viewer_shows_them(world, tmp_path):
-    pictures = WorldRenderer({}).render(["a huge blue triangle in the snow"] * 3, range(3))
+    pictures = WorldRenderer({}).images("a huge blue triangle in the snow", range(3))
     for name in ("clean", "odd"):
         (tmp_path / name).mkdir()
     pictures[2] = pictures[2].convert("L")
@@ -114,7 +114,7 @@ def test_invert_reads_pictures_as_a_viewer_shows_them(world, tmp_path):
     Image.fromarray(np.array(pictures[2]).astype("uint16") * 257).save(tmp_path / "odd/2.png")
     (tmp_path / "odd/notes.txt").write_text("not a picture")
     clean, odd = (world("invert", name, "--search-steps=50", "--json") for name in ("clean", "odd"))
-    assert clean == odd
+    assert clean[:2] == odd[:2] and "notes.txt" in odd[2]
     assert "triangle" in json.loads(clean[1])["traits"]
     assert "cannot be read as a picture" in world("invert", "odd/notes.txt")[2]
 
@@ -172,3 +172,30 @@ def test_a_bad_folder_or_a_stopped_server_is_found_first(
     (tmp_path / "taken").write_text("a file")
     status, _, err = command(*job, "--llm=open:a", flag)
     assert status == 1 and message in err and not server.requests
+
+
+def test_a_story_file_is_corrected_and_becomes_a_book(command, server, tmp_path):
+    def run():
+        server.reset()
+        status, out, err = command("storyboard", "poem.txt", *flags)
+        assert status == 0, err
+        return json.loads(out), [Path(path).read_bytes() for path in json.loads(out)["images"]]
+
+    flags = ["--llm=open:m", f"--render={save_pipeline(tmp_path / 'sd', 'SD15')}", "--steps=2"]
+    flags += ["--story=story.json", "--book=8.5x8.5in", "--max-rounds=1", "--json"]
+    (tmp_path / "poem.txt").write_text("\n\n".join(STANZAS[:3]))
+    record, first = run()
+    assert Path(record["pdf"]).read_bytes().startswith(b"%PDF")
+    assert (
+        Image.open(record["images"][1])
+        .info["parameters"]
+        .startswith(record["segments"][1]["prompt"])
+    )
+    story = json.loads((tmp_path / "story.json").read_text("utf-8"))
+    assert json.loads(Image.open(record["pages"][0]).info["story"]) == story
+
+    assert run()[1] == first and not server.requests
+    (tmp_path / "poem.txt").write_text("\n\n".join(STANZAS[:3]).replace("a silver snail", "a toad"))
+    second = run()[1]
+    assert [a == b for a, b in zip(first, second, strict=True)] == [True, False, True]
+    assert len(server.requests) == 1

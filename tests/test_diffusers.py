@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from prompt_atelier.attention.consistent import sample_tokens
-from prompt_atelier.attention.diffusers_adapter import consistent_attention
 from prompt_atelier.attention.settings import AttentionSettings
 from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
 from prompt_atelier.core.errors import ModelError
+from prompt_atelier.core.pictures import RenderJob, images_of
 from prompt_atelier.core.render_settings import RenderSettings
 from testbed.tiny_models import save_pipeline
 
@@ -21,14 +21,24 @@ def renderer(request, runtime, tmp_path_factory):
 
 
 def render(renderer, prompts=PROMPTS):
-    return np.stack(renderer.render(prompts, range(len(prompts)))).astype(int)
+    return pixels(renderer, list(map(RenderJob, prompts, range(len(prompts)))))
+
+
+def pixels(renderer, jobs):
+    return np.stack(images_of(renderer.render(jobs))).astype(int)
+
+
+def story():
+    """Each job borrows from all before it."""
+    jobs = []
+    for seed, prompt in enumerate(PROMPTS):
+        jobs.append(RenderJob(prompt, seed, tuple(jobs)))
+    return jobs
 
 
 def patched(renderer, **settings):
-    with consistent_attention(
-        renderer.pipeline, AttentionSettings(**settings), 5, [()] * len(PROMPTS)
-    ):
-        return render(renderer)
+    renderer.attention = AttentionSettings(**settings)
+    return pixels(renderer, story())
 
 
 def test_the_patch_equals_the_equations_on_diffusers_own_attention(renderer):
@@ -37,18 +47,18 @@ def test_the_patch_equals_the_equations_on_diffusers_own_attention(renderer):
         rows = []
         for images in hidden_states.split(3):
             for i, own in enumerate(images):
-                others = [j for j in range(3) if j != i and step > 1]
-                s = [images[j][sample_tokens(5, step, j, len(own), 0.5)] for j in others]
+                others = [j for j in range(i) if step > 1]
+                s = [images[j][sample_tokens(0, step, j, len(own), 0.5)] for j in others]
                 stock = next(iter(processors.values()))
                 rows.append(stock(layer, own[None], torch.cat([own, *s])[None]))
         return torch.cat(rows)
 
-    unet, ours = renderer.pipeline.unet, patched(renderer, references=0, start=0.4)
+    unet, ours = renderer.pipeline.unet, patched(renderer, start=0.4)
     processors = unet.attn_processors
     up = {name: plain for name in processors if name.startswith("up") and "attn1" in name}
     unet.set_attn_processor(processors | up)
     try:
-        expected = render(renderer)
+        expected = np.stack(renderer._render_together(story())).astype(int)
     finally:
         unet.set_attn_processor(processors)
     assert np.abs(ours - expected).mean() < np.abs(ours - render(renderer)).mean() / 10
@@ -84,6 +94,5 @@ def test_a_folder_without_a_model_is_named(runtime, tmp_path):
         DiffusersRenderer(str(tmp_path), SETTINGS, runtime)
 
 
-def test_small_batches_give_the_same_pictures(renderer):
-    whole, parts = (patched(renderer, references=1, batch=size) for size in (3, 2))
-    assert np.abs(whole - parts).max() <= 1
+def test_a_job_gives_the_same_picture_alone_and_in_its_story(renderer):
+    assert np.abs(patched(renderer)[1] - pixels(renderer, story()[1:2])[0]).max() <= 1

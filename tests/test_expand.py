@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from prompt_atelier.backends.local_model import LocalModel
 from prompt_atelier.core.errors import InputError, ReplyError
+from prompt_atelier.core.pictures import RenderJob
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.evaluators.diversity import SetMeasures, measure_set
 from prompt_atelier.methods.poet.candidates import plan_changes, read_brief, with_locks
 from prompt_atelier.methods.poet.expand import Models, expand_prompt
-from prompt_atelier.methods.poet.feedback import ShownSet, learn_preferences
+from prompt_atelier.methods.poet.feedback import learn_preferences, numbered_picks
 from prompt_atelier.methods.poet.instructions import Trait
 from prompt_atelier.methods.poet.profile import Profile, read_profile
 from prompt_atelier.methods.poet.select import divergence, filter_scores, select
@@ -26,7 +27,7 @@ BIASES = {"colour": "red", "background": "snow", "pattern": "striped"}
 
 def expand(clip, script=writer.script, settings=None, **brief):
     renderer, model = WorldRenderer(BIASES), FakeModel(script)
-    first = renderer.render(["a star"] * 10, range(10))
+    first = renderer.images("a star", range(10))
     brief = read_brief("a star", **{"traits": "star, red, snow, striped"} | brief)
     return expand_prompt(brief, first, Models(model, clip, renderer), settings), model
 
@@ -76,10 +77,8 @@ def test_the_kept_set_differs_more_and_its_pictures_match_its_prompts(clip):
     result, model = expand(clip)
     assert [len(batch) for batch in model.batches] == [1, 24]
     assert result.after.icad > 2 * result.before.icad
-    redrawn = WorldRenderer(BIASES).render(
-        [k.prompt for k in result.kept], [k.seed for k in result.kept]
-    )
-    assert [image.tobytes() for image in redrawn] == [image.tobytes() for image in result.images]
+    redrawn = WorldRenderer(BIASES).render([RenderJob(k.prompt, k.seed) for k in result.kept])
+    assert redrawn == list(result.pictures)
 
 
 def test_a_locked_trait_stays_in_every_prompt(clip):
@@ -128,16 +127,15 @@ def test_an_empty_prompt_is_refused():
 
 def test_real_small_models_follow_the_forms_of_expansion_and_feedback(clip, runtime):
     renderer = WorldRenderer(BIASES)
-    first = renderer.render(["a star"] * 3, range(3))
+    first = renderer.images("a star", range(3))
     models = Models(LocalModel(SMALL.language_model, runtime), clip, renderer)
     brief = read_brief("a star", "red, snow, striped")
     result = expand_prompt(brief, first, models, ExpansionSettings(candidates=4, keep=2))
     assert len(result.kept) == 2 and all(kept.changes for kept in result.kept)
 
-    shown = ShownSet("a star", [kept.prompt for kept in result.kept], result.images)
+    picks = numbered_picks(Feedback(most_liked=1, least_liked=2), result.pictures)
     seeing = LocalModel(SMALL.vision_language_model, runtime)
-    feedback = Feedback(rating=4, most_liked=1, least_liked=2)
-    learning = learn_preferences(Profile(), shown, feedback, seeing)
+    learning = learn_preferences(Profile(), "a star", 4, picks, seeing)
     assert learning.usage.calls == 1
     assert read_profile(learning.profile.text()) == learning.profile
 

@@ -15,6 +15,7 @@ from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
 from prompt_atelier.cli.files import read_images, read_text
 from prompt_atelier.cli.tables import read_table, save_table
 from prompt_atelier.core.errors import InputError
+from prompt_atelier.core.pictures import RenderJob
 from prompt_atelier.core.render_settings import RenderSettings
 from prompt_atelier.methods.autocontra.recipe import following
 from scripts.environment import MODELS, ROOT
@@ -114,4 +115,4 @@ def test_a_pipeline_with_only_half_precision_files_renders(runtime, tmp_path):
     for file in list(folder.rglob("*.safetensors")):
         file.rename(file.with_suffix(".fp16.safetensors"))
     renderer = DiffusersRenderer(str(folder), RenderSettings(steps=1), runtime)
-    assert len(renderer.render(["a fox"], [0])) == 1
+    assert len(renderer.render([RenderJob("a fox", 0)])) == 1

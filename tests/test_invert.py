@@ -14,7 +14,7 @@ from testbed.pez import encode_padded, pez_steps
 from testbed.samples import WORLD_CLIP
 from testbed.world.scenes import WorldRenderer, load_clip
 
-PICTURES = WorldRenderer({}).render(["a blue star in the desert"] * 10, range(10))
+PICTURES = WorldRenderer({}).images("a blue star in the desert", range(10))
 
 
 @pytest.fixture(scope="module")

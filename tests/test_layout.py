@@ -11,7 +11,7 @@ MAY_IMPORT = {
     "attention": {"core"},
     "evaluators": {"core"},
     "methods": {"core", "evaluators"},
-    "backends": {"core"},
+    "backends": {"core", "attention"},
     "figures": {"core"},
     "training": {"core", "backends"},
     "host": BELOW,

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from prompt_atelier.core.errors import InputError
-from prompt_atelier.methods.poet.feedback import ShownSet, learn_preferences
+from prompt_atelier.core.pictures import Picture, RenderJob
+from prompt_atelier.methods.poet.feedback import Pick, learn_preferences, numbered_picks
 from prompt_atelier.methods.poet.profile import Profile, read_profile
 from prompt_atelier.methods.poet.settings import Feedback
 from testbed.fakes import FakeModel
@@ -22,11 +23,7 @@ ENTRIES = st.text("ab :é<>(/7", max_size=10).map(lambda text: " ".join(f"x{text
 LISTS = st.lists(ENTRIES, max_size=3).map(tuple)
 RATINGS = st.lists(st.tuples(st.integers(1, 7), ENTRIES), max_size=3).map(tuple)
 PROFILES = st.builds(Profile, LISTS, LISTS, LISTS, LISTS, RATINGS)
-SHOWN = ShownSet(
-    "a boat",
-    ["one", "two", "six"],
-    [Image.new("RGB", (900, 600), c) for c in ("red", "blue", "lime")],
-)
+SHOWN = [Picture(Image.new("RGB", (8, 8)), RenderJob(text, 0)) for text in ("one", "two", "six")]
 
 
 def test_version_1_opens_whole():
@@ -75,8 +72,10 @@ def learn(**feedback):
     model = FakeModel(
         lambda _: '{"liked": ["crowds", "sea"], "disliked": ["fog", "Sea"], "groups": ["action"]}'
     )
+    given = Feedback(**feedback)
+    picks = numbered_picks(given, SHOWN)
     return learn_preferences(
-        read_profile(VERSION_1), SHOWN, Feedback(**feedback), model
+        read_profile(VERSION_1), "a boat", given.rating, picks, model
     ).profile, model
 
 
@@ -84,7 +83,7 @@ def test_feedback_shows_the_model_both_pictures_and_adds_to_the_profile():
     profile, model = learn(rating=6, most_liked=3, least_liked=1)
     [[request]] = model.batches
     assert len(request.messages[-1].images) == 2
-    assert 'Picture 1 is the most liked. Its prompt: "six"' in request.messages[-1].text
+    assert 'Picture 1 is liked. Its prompt: "six"' in request.messages[-1].text
     assert (profile.likes, profile.avoids) == (("low evening light", "crowds"), ("fog",))
     assert profile.focus == ("setting", "action")
     assert profile.ratings[-1] == (6, "a boat")
@@ -103,3 +102,12 @@ def test_a_rating_alone_needs_no_model_and_one_pick_teaches_one_side():
 def test_impossible_picks_are_refused(feedback, message):
     with pytest.raises(InputError, match=message):
         learn(**feedback)
+
+
+def test_many_picks_are_shown_a_few_at_a_time_with_both_kinds_in_each():
+    model = FakeModel(lambda _: '{"liked": ["fog"], "disliked": [], "groups": []}')
+    picks = [Pick(Image.new("RGB", (8, 8), (n, 0, 0)), n < 6) for n in range(9)]
+    assert learn_preferences(Profile(), "a", 0, picks, model).profile.likes == ("fog",)
+    [requests] = model.batches
+    assert [len(each.messages[-1].images) for each in requests] == [3, 3, 3]
+    assert all("is disliked" in each.messages[-1].text for each in requests)

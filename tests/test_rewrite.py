@@ -13,10 +13,11 @@ from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.errors import InputError, ModelError, ReplyError
 from prompt_atelier.core.names import Pair, has_both
 from prompt_atelier.core.presets import SMALL
+from prompt_atelier.evaluators.retry import render_until_passed
 from prompt_atelier.evaluators.size.scorer import SizeScorer
+from prompt_atelier.evaluators.vision_judge import VisionJudge
 from prompt_atelier.methods.autocontra.rewrite import Writers, rewrite_and_rank
 from prompt_atelier.methods.autocontra.settings import RewriteSettings
-from prompt_atelier.methods.autocontra.verified import render_until_passed
 from testbed.fakes import FakeModel
 from testbed.tiny_models import save_trained
 from testbed.world.sizes import BlockFinder, BlockRenderer, server_script
@@ -105,9 +106,17 @@ def test_rendering_stops_at_the_first_pass_or_at_the_budget():
     def run(prompts, budget):
         renderer, scorer = BlockRenderer(), SizeScorer(PAIR, BlockFinder().finder)
         tried = list(render_until_passed(prompts, renderer, scorer, budget, 2**64 - 1))
-        return [each.attempt.passed for each in tried], renderer.jobs
+        return [each.verdict.passed for each in tried], renderer.jobs
 
     assert run(["a", "toy", "b"], 9) == ([False, True], [("a", 2**64 - 1), ("toy", 0)])
     assert run(["a", "b"], 3) == ([False] * 3, [("a", 2**64 - 1), ("b", 0), ("a", 1)])
     with pytest.raises(InputError, match="no prompt"):
         run([" "], 1)
+
+
+def test_the_loop_takes_any_judge():
+    answers = iter(["no", "yes"])
+    judge = VisionJudge(FakeModel(lambda _: json.dumps({"shown": next(answers)})), "a toy", 1)
+    tried = list(render_until_passed(["a", "toy"], BlockRenderer(), judge, 5, 0))
+    assert [each.verdict.passed for each in tried] == [False, True]
+    assert tried[1].verdict.text == "1 of 1 answers say that it shows: a toy"

@@ -9,6 +9,7 @@ from PIL import Image
 
 from prompt_atelier.core.errors import InputError, ModelError
 from prompt_atelier.core.names import Pair, has_both, is_same, read_pair
+from prompt_atelier.core.pictures import Picture
 from prompt_atelier.core.protocols import Embeddings
 from prompt_atelier.evaluators.size.formulas import exclusive, size_score
 from prompt_atelier.evaluators.size.scorer import References, SizeScorer
@@ -118,7 +119,9 @@ def test_the_limits_for_tiny_regions_scale_with_the_picture(scale, width, height
 def test_by_default_a_really_tiny_or_faint_object_counts_and_the_verdict_says_how():
     def verdict(score, **settings):
         finder = BlockFinder([(LEFT, 0.9, 0), ((500, 500, 510, 510), score, 1)]).finder
-        return SizeScorer(PAIR, finder, SizeSettings(**settings)).measure(blocks(200, 10)).verdict
+        return (
+            SizeScorer(PAIR, finder, SizeSettings(**settings)).measure(blocks(200, 10)).verdict.text
+        )
 
     assert verdict(0.9) == (
         "Passes: the button covers 400.00 times the area of the walrus. "
@@ -140,8 +143,10 @@ def test_a_mask_loses_what_stands_in_front_of_it_but_not_its_own_duplicate():
 @pytest.mark.parametrize("source", ["text", "given", "rendered"])
 def test_label_verification_corrects_swapped_labels(source):
     class Painter:
-        def render(self, prompts, seeds):
-            return [blocks(99, 0) if "button" in prompt else blocks(0, 99) for prompt in prompts]
+        def render(self, jobs):
+            return [
+                Picture(blocks(99, 0) if "button" in j.prompt else blocks(0, 99), j) for j in jobs
+            ]
 
     class Swapping(BlockFinder):
         def detect(self, image, names):
@@ -155,7 +160,7 @@ def test_label_verification_corrects_swapped_labels(source):
     )
     found = scorer.measure(blocks(200, 100))
     assert (found.score, found.relabelled, scorer.report()["references"]) == (1.5, 2, [source] * 2)
-    assert "took a button for a walrus, and relabelled it" in found.verdict
+    assert "took a button for a walrus, and relabelled it" in found.verdict.text
     assert SizeScorer(PAIR, Swapping().finder).measure(blocks(200, 100)).score == -1.5
 
 
@@ -170,9 +175,9 @@ def test_a_large_picture_is_measured_in_its_own_pixels_and_overlays_agree_in_siz
     images = [blocks(1200, 600, 2048).convert("RGBA"), Image.new("L", (2048, 2048))]
     hit, blank = (measure(image=image) for image in images)
     assert hit.areas == pytest.approx((1200**2, 600**2), rel=0.02)
-    assert (hit.masks.shape, hit.verdict[:22]) == ((2, 2048, 2048), "Passes: the button cov")
-    assert blank.score == -3.375 and "The detector saw no button." in blank.verdict
-    pages = [draw_overlay(images[0], m.regions(), m.comparison, m.passed) for m in (hit, blank)]
+    assert (hit.masks.shape, hit.verdict.text[:22]) == ((2, 2048, 2048), "Passes: the button cov")
+    assert blank.score == -3.375 and "The detector saw no button." in blank.verdict.text
+    pages = [draw_overlay(images[0], m.verdict) for m in (hit, blank)]
     assert pages[0].size == pages[1].size
     assert pages[0].getpixel((50, 50)) != pages[1].getpixel((50, 50)) == (255, 0, 0)
 

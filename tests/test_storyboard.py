@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from fontTools.fontBuilder import FontBuilder
-from fontTools.pens.ttGlyphPen import TTGlyphPen
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -9,7 +7,7 @@ from PIL import Image
 from prompt_atelier.core.errors import InputError
 from prompt_atelier.figures.settings import PageSettings
 from prompt_atelier.figures.storyboard import draw_storyboard
-from prompt_atelier.figures.text import Style, TextBlock, measure
+from prompt_atelier.figures.typeset import text_image
 from testbed.samples import STANZAS
 
 SMALL_PAGE = PageSettings(panel_width=256, theme="white")
@@ -20,14 +18,6 @@ TEXTS = st.lists(
 
 def ink(page):
     return 255 - np.array(page.convert("L")).astype(int)
-
-
-@given(TEXTS, st.integers(100, 600))
-def test_wrapping_keeps_every_character_inside_the_width(text, width):
-    style = Style(24, "black")
-    lines = TextBlock(text, style, width, hanging=True).lines
-    assert "".join("".join(line.text.split()) for line in lines) == "".join(text.split())
-    assert all(line.x + measure(line.text, style) <= width for line in lines)
 
 
 @settings(max_examples=20)
@@ -66,29 +56,20 @@ def test_a_long_story_is_spread_evenly_over_pages():
     assert [(np.array(page) == (255, 0, 0)).all(-1).sum() / 256**2 for page in pages] == [7, 6]
 
 
-def test_a_character_outside_the_bundled_font_comes_from_the_systems_or_is_named(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    rare = "\U0010f123"
+def test_a_character_outside_the_bundled_font_comes_from_another_or_is_named():
+    assert ink(draw_storyboard(["aש"])[0]).sum() > ink(draw_storyboard(["a"])[0]).sum()
     with pytest.raises(InputError, match=r"U\+10F123.*Install"):
-        draw_storyboard([rare])
+        draw_storyboard(["é \U0010f123 ש"])
+    with pytest.raises(InputError, match=r"no font 'Comic Cuneiform'.*Vollkorn"):
+        draw_storyboard(["a"], settings=PageSettings(font="Comic Cuneiform"))
 
-    pen = TTGlyphPen(None)
-    pen.moveTo((0, 0))
-    for corner in ((0, 900), (900, 900), (900, 0)):
-        pen.lineTo(corner)
-    pen.closePath()
-    font = FontBuilder(1000)
-    font.setupGlyphOrder([".notdef", "block"])
-    font.setupCharacterMap({ord(rare): "block"})
-    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "block": pen.glyph()})
-    font.setupHorizontalMetrics({".notdef": (1000, 0), "block": (1000, 0)})
-    font.setupHorizontalHeader(ascent=900, descent=-100)
-    (tmp_path / "fonts").mkdir()
-    font.save(tmp_path / "fonts" / "block.ttf")
-    with_it, without = (ink(draw_storyboard([text])[0]).sum() for text in (f"a{rare}", "a"))
-    assert with_it - without > 28 * 28 * 150
+
+def test_a_word_of_another_direction_leaves_the_rest_of_its_line_in_place():
+    mixed, plain = (
+        ink(text_image(text, 30, "#000000", 700).getchannel("A"))
+        for text in ("First she said שלום and then she left.", "First she said")
+    )
+    assert np.array_equal(mixed[:, :150], plain[:, :150])
 
 
 @pytest.mark.parametrize(

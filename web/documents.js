@@ -70,6 +70,7 @@ export class DocumentInput {
   follow(outerNode) {
     const outer = this.#outer;
     const mounted = this.#mounted.get(outerNode);
+    this.#views[0].root.style.display = outer ? "none" : "";
     if (outer?.node === outerNode) {
       outer.widget.hidden = outer.widget.options.hidden = true;
       if (!outerNode.widgets.includes(mounted)) {

@@ -1,6 +1,8 @@
 // Shows each Prompt Atelier node's result inside the node. All text goes in as text, never as HTML.
 import { app } from "../../scripts/app.js";
-import { addStyles, button, element, findWidget, isLinked, keepWheel, saveDraft, setValue } from "./canvas.js";
+import { addStyles, element, keepWheel, saveDraft } from "./canvas.js";
+import { cardElement } from "./cards.js";
+import { watchPicks } from "./pictures.js";
 import { onRun } from "./runs.js";
 
 // Cards are a property of the node, so they are saved with the workflow and outlast a reload.
@@ -8,60 +10,6 @@ const CARDS = "atelier_cards";
 const FAULT_HEIGHT = 110;
 const heights = new Map();
 const views = new WeakMap();
-
-function editButton(node, card) {
-  const widget = findWidget(node, card.edit);
-  return button("Edit", `Copy this into the ${card.edit} box, where you can change it`, () => {
-    // What the artist has typed since the last run is never overwritten.
-    if (!widget.value.trim()) setValue(widget, card.text);
-    widget.element?.focus();
-  });
-}
-
-// A link cannot lead back upstream, so a click carries the new profile there.
-function handBackButton(node, card) {
-  const { input, expected, reset } = card.hand_back;
-  return button("Use next round", "Put this profile into Expand Prompt", ({ target }) => {
-    const source = node.getInputNode(node.findInputSlot(input));
-    const widget = findWidget(source, "profile");
-    let outcome = "Now in Expand Prompt. Run again for the next round.";
-    if (!widget || isLinked(source, "profile")) {
-      outcome = "Copy this text to where Expand Prompt gets its profile.";
-    } else if (widget.value !== expected) {
-      outcome = "The profile was edited after this run. Run again, so that the edit is kept.";
-    } else {
-      setValue(widget, card.text);
-      // These ratings were for the pictures that the next run replaces.
-      for (const name of reset) setValue(findWidget(node, name), 0);
-      node.graph.change();
-    }
-    target.closest(".atelier-card").append(element("div", "atelier-note", outcome));
-    target.remove();
-  });
-}
-
-function barsElement(bars) {
-  const table = element("div", "atelier-bars");
-  const longest = Math.max(...bars.map(([, value]) => value), 1e-6);
-  for (const [label, value] of bars) {
-    const bar = element("div", "atelier-bar");
-    bar.style.width = `${(100 * Math.max(value, 0)) / longest}%`;
-    table.append(element("div", "", label), bar, element("div", "atelier-note", value.toFixed(3)));
-  }
-  return table;
-}
-
-function cardElement(node, card) {
-  const header = element("div", "atelier-heading", card.heading);
-  if (card.edit) header.append(editButton(node, card));
-  if (card.hand_back) header.append(handBackButton(node, card));
-  const box = element("div", "atelier-card");
-  box.append(header);
-  if (card.text) box.append(element("div", "atelier-text", card.text));
-  if (card.bars) box.append(barsElement(card.bars));
-  if (card.note) box.append(element("div", "atelier-note", card.note));
-  return box;
-}
 
 class View {
   #notice;
@@ -101,6 +49,7 @@ class View {
 
   draw() {
     const { node, list } = this;
+    const { scrollTop } = list;
     const cards = (node.properties[CARDS] ?? []).map((card) => cardElement(node, card));
     if (!cards.length && !this.#notice && this.height > 100) {
       cards.push(element("div", "atelier-note", "The result shows here."));
@@ -108,6 +57,7 @@ class View {
     // "Ready" is no result, and would contradict the fault.
     const isLoader = node.constructor.nodeData.category.endsWith("loaders");
     list.replaceChildren(...[this.#notice, ...(isLoader && this.#notice ? [] : cards)].filter(Boolean));
+    list.scrollTop = this.#notice ? 0 : scrollTop;
     list.parentElement.classList.toggle("atelier-failed", this.#hasFault);
     if (this.#hasFault) node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
   }
@@ -147,6 +97,7 @@ app.registerExtension({
     if (!heights.has(node.comfyClass)) return;
     const view = new View(node, heights.get(node.comfyClass));
     views.set(node, view);
+    watchPicks(node, () => view.draw());
     const onConfigure = node.onConfigure;
     node.onConfigure = function (...parameters) {
       onConfigure?.apply(this, parameters);

@@ -3,7 +3,7 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { findNode } from "./canvas.js";
 
-const listeners = { start: [], cached: [], status: [], fault: [], turn: [], output: [], cancel: [] };
+const listeners = { start: [], cached: [], status: [], fault: [], turn: [], story: [], output: [], cancel: [] };
 const workflowOfRun = new Map();
 const workflowOfResult = new Map();
 const missed = new WeakMap();
@@ -104,7 +104,7 @@ app.registerExtension({
     api.addEventListener("executed", ({ detail }) => {
       if (detail.output) deliver("output", detail.display_node ?? detail.node, detail.output);
     });
-    for (const kind of ["status", "turn"]) {
+    for (const kind of ["status", "turn", "story"]) {
       api.addEventListener(`atelier.${kind}`, ({ detail }) => deliver(kind, detail.node, detail));
     }
     api.addEventListener("atelier.cards", ({ detail }) => deliver("output", detail.node, detail));

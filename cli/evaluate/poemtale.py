@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from ...core.protocols import Embedder, LanguageModel
 from ...evaluators.statistics import estimate
 from .. import options, story
 from ..batch import Record
-from ..files import new_folder, save_images
+from ..files import new_folder, save_pictures
 from ..tables import print_table, save_table
 
 _LABELS = ("poem", "approach", "truncated")
@@ -55,13 +56,12 @@ def _judges(arguments: argparse.Namespace, teller: story.Teller) -> tuple[Langua
     """A model that has two jobs is loaded once."""
     from ...backends.embedder import load_embedder
 
-    models, preset = teller.models, PRESETS[arguments.preset]
-    captioner, judge = models.language_model, models.embedder
+    preset, captioner, judge = PRESETS[arguments.preset], teller.language_model, teller.embedder
     if (name := arguments.captioner or f"local:{preset.vision_language_model}") != captioner.name:
-        captioner = options.make_language_model(arguments, models.runtime, name)
+        captioner = options.make_language_model(arguments, teller.runtime, name)
     default = preset.clip_model if arguments.preset == "small" else preset.text_embedder
     if (name := arguments.judge or default) != judge.name:
-        judge = load_embedder(name, models.runtime)
+        judge = load_embedder(name, teller.runtime)
     return captioner, judge
 
 
@@ -69,16 +69,21 @@ def _measure(
     path: Path, teller: story.Teller, captioner: LanguageModel, judge: Embedder, parent: Path
 ) -> list[Record]:
     from ...methods.poemtale.evaluation import compare_approaches
+    from ...methods.poemtale.story.document import Story
+    from ...methods.poemtale.story.painting import pictures_of
 
-    _, told, refined = teller.write(path)
-    casts, folder = [panel.characters for panel in refined.panels], new_folder(parent, path.stem)
-
-    def paint(prompts: Any, is_consistent: bool) -> Any:
-        return teller.paint(prompts, casts if is_consistent else None)
-
+    story, folder = (
+        teller.written(teller.drafted(path, Story())[1].story).story,
+        new_folder(parent, path.stem),
+    )
+    with tempfile.TemporaryDirectory() as takes:
+        *_, story = teller.painted(story, Path(takes))
+        painted = pictures_of(story, Path(takes))
     rows = []
-    for name, images, measures in compare_approaches(told, refined, paint, captioner, judge):
-        save_images(images, folder, name.lower().replace(" ", "-"))
+    for name, pictures, measures in compare_approaches(
+        story, painted, teller.renderer, captioner, judge
+    ):
+        save_pictures(pictures, folder, name.lower().replace(" ", "-"))
         rows.append({"poem": str(path), "approach": name, **measures})
     return rows
 

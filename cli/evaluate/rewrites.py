@@ -50,8 +50,9 @@ def register(studies: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ...evaluators.retry import render_until_passed
     from ...methods.autocontra.evaluation import prompts_by_method
-    from ...methods.autocontra.verified import render_until_passed
+    from ...methods.autocontra.records import Attempt
 
     settings = options.read_settings(arguments, RewriteSettings)
     budget, pairs = options.read_settings(arguments, BudgetSettings).budget, _pairs(arguments)
@@ -83,7 +84,9 @@ def run(arguments: argparse.Namespace) -> int:
                         if prompts
                         else ()
                     )
-                    attempts = [each.attempt.model_dump() for each in tried]
+                    attempts = [
+                        Attempt.of(each.picture.job, each.verdict).model_dump() for each in tried
+                    ]
                     trials.append(
                         {"method": method, "seed": seed, **vars(pair), "attempts": attempts}
                     )

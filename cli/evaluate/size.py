@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     for done, (row, pair) in enumerate(zip(rows, pairs, strict=True), 1):
         image = read_image(listed_path(arguments.labels, row["image"]))
         for name, changes in ABLATIONS.items():
-            predicted[name].append(scorers(pair, **changes).measure(image).score > 0)
+            predicted[name].append(scorers(pair, **changes).judge([image])[0].score > 0)
         runtime.progress("Measuring", done, len(rows))
     labels = [_LABELS[row["label"].lower()] for row in rows]
     table = [

@@ -1,11 +1,11 @@
 """What was found in one picture, in numbers and in an artist's words."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from PIL import Image
 from torch import Tensor
 
+from ...core.judging import Finding, Verdict
 from ...core.names import Pair
 from .formulas import Regime
 
@@ -37,26 +37,20 @@ class Measurement:
         return f"{outcome}: the {small} covers {share} the area of the {big}."
 
     @property
-    def verdict(self) -> str:
-        small, big = self.pair.names
-        need = f"To pass, the {small} must cover {self.pass_ratio:g} times the {big}'s area."
-        return " ".join([self.comparison, need, *self.remarks])
-
-    def regions(self) -> list[tuple[str, Image.Image]]:
-        """Each object's name and area in words, with its mask."""
-        return [
+    def verdict(self) -> Verdict:
+        (small, big), (small_area, big_area) = self.pair.names, self.areas
+        regions = [
             (f"{name}: {f'{area:,} px' if area else 'not found'}", Image.fromarray(mask.numpy()))
             for name, area, mask in zip(self.pair.names, self.areas, self.masks, strict=True)
         ]
-
-    def report(self) -> dict[str, Any]:
-        return {
-            "score": round(self.score, 4),
-            "passed": self.passed,
-            "small_area": self.areas[0],
-            "big_area": self.areas[1],
-            "verdict": self.verdict,
+        need = f"To pass, the {small} must cover {self.pass_ratio:g} times the {big}'s area."
+        findings = [Finding(self.comparison, regions), *map(Finding, [need, *self.remarks])]
+        details = {
+            "small_area": small_area,
+            "big_area": big_area,
             "thresholds": self.regime,
             "similarity": self.similarity,
             "relabelled": self.relabelled,
         }
+        ratio = small_area / big_area if big_area else 0  # The score is clipped, and this is not.
+        return Verdict(self.passed, self.score, findings, ratio, details)

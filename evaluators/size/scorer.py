@@ -12,7 +12,9 @@ from torch import Tensor
 from ...core import limits
 from ...core.errors import InputError, ModelError
 from ...core.images import flattened
+from ...core.judging import Verdict
 from ...core.names import Pair
+from ...core.pictures import images_of, jobs_for
 from ...core.protocols import Ability, Detector, Embedder, Renderer, Segmenter
 from ...core.seeds import consecutive_seeds
 from . import formulas
@@ -56,7 +58,7 @@ class References:
 
 
 class SizeScorer:
-    """Scores pictures of one pair of objects."""
+    """The judge of one pair of objects."""
 
     def __init__(
         self,
@@ -99,6 +101,9 @@ class SizeScorer:
             "skipped": self.skipped,
             "references": None if "verify_labels" in self.skipped else sources,
         }
+
+    def judge(self, images: Sequence[Image.Image]) -> list[Verdict]:
+        return [self.measure(image).verdict for image in images]
 
     def measure(self, image: Image.Image) -> Measurement:
         working = _working_copy(image)
@@ -214,9 +219,9 @@ class SizeScorer:
         for label, pictures in enumerate((references.small, references.big)):
             name = self.pair.names[label]
             if references.renderer and not pictures:
-                prompts = [f"a photo of one whole {name}, alone on a plain white background"]
+                prompt = f"a photo of one whole {name}, alone on a plain white background"
                 seeds = consecutive_seeds(0, _RENDERED_REFERENCES)
-                pictures = references.renderer.render(prompts * len(seeds), seeds)
+                pictures = images_of(references.renderer.render(jobs_for(prompt, seeds)))
             if not references.are_cut_out:
                 pictures = [self._isolated(picture, label) for picture in pictures]
             if pictures:

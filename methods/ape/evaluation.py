@@ -11,14 +11,16 @@ from PIL.Image import Image
 from ...core.ask import asking
 from ...core.errors import ReplyError
 from ...core.images import as_jpeg
+from ...core.pictures import RenderJob, images_of
 from ...core.protocols import Embedder, LanguageModel, Renderer
 from ...core.requirements import Requirement
 from ...core.seeds import derive_seed
+from ...evaluators.vision_judge import VisionJudge
 from .lockstep import Lockstep
 from .sampling import read_prompt
 from .session import Session
 from .settings import EvaluationSettings, QuerySettings
-from .simulation import SimulatedUser, next_in_context, rewrite, share_of_yes
+from .simulation import SimulatedUser, next_in_context, rewrite
 from .synthesis import Writer, joined_prompt
 from .turn import Brief, take_turn
 
@@ -67,7 +69,9 @@ def evaluate(
     if renderer:
         cases = [
             replace(
-                c, picture=c.picture or renderer.render([c.description], [derive_seed(seed)])[0]
+                c,
+                picture=c.picture
+                or renderer.render([RenderJob(c.description, derive_seed(seed))])[0].image,
             )
             for c in cases
         ]
@@ -79,7 +83,7 @@ def evaluate(
         }
         paint = None
         if renderer and settings.user == "vision":
-            paint = lockstep.batched(lambda jobs: renderer.render(*zip(*jobs, strict=True)))
+            paint = lockstep.batched(lambda jobs: images_of(renderer.render(jobs)))
         study = _Study(shared[id(models.language_model)], shared[id(models.user)], paint)
         plan = [(c, m, run) for c in cases for m in METHODS for run in range(settings.runs)]
         trials = lockstep.run(
@@ -99,7 +103,7 @@ _Answer = Callable[[str, Sequence[str], Sequence[str]], str]
 class _Study:
     model: LanguageModel
     user: LanguageModel
-    paint: Callable[[Sequence[tuple[str, int]]], Sequence[Image]] | None
+    paint: Callable[[Sequence[RenderJob]], Sequence[Image]] | None
 
     def trial(
         self,
@@ -117,7 +121,9 @@ class _Study:
             user = SimulatedUser(asker, seed, case.description, picture)
 
             def answer(feature: str, labels: Sequence[str], previews: Sequence[str]) -> str:
-                shown = self.paint([(each, seed) for each in previews]) if self.paint else []
+                shown = (
+                    self.paint([RenderJob(each, seed) for each in previews]) if self.paint else []
+                )
                 return user.answer(feature, labels, [as_jpeg(image) for image in shown])
 
             rounds = self._rounds(method, brief, query, answer)
@@ -179,15 +185,12 @@ def _scored(
     texts = models.text_embedder.embed_texts([case.description, *distinct])
     scores = {"text-text": (texts.vectors[1:] @ texts.vectors[0]).tolist()}
     if models.renderer and models.image_embedder and case.picture:
-        images = models.renderer.render(distinct, [seed] * len(distinct))
+        images = images_of(models.renderer.render([RenderJob(each, seed) for each in distinct]))
         vectors = models.image_embedder.embed_images([case.picture, *images])
         scores["image-image"] = (vectors[1:] @ vectors[0]).tolist()
         if settings.vqa_samples:
-            with asking(models.user) as asker:
-                scores["text-image"] = [
-                    share_of_yes(asker, as_jpeg(image), case.description, settings.vqa_samples)
-                    for image in images
-                ]
+            judge = VisionJudge(models.user, case.description, settings.vqa_samples)
+            scores["text-image"] = [verdict.score for verdict in judge.judge(images)]
     by_round = {
         name: [round(values[distinct.index(prompt)], 4) for prompt in trial.prompts]
         for name, values in scores.items()

@@ -1,8 +1,8 @@
-"""Section 4.1: simulated users, the baselines' instructions, and the picture judge."""
+"""Section 4.1: simulated users, and the baselines' instructions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, create_model
 
@@ -27,14 +27,6 @@ _REWRITING = f"""\
 You improve a prompt for an image model without asking its author anything. {MATERIAL} Keep all \
 that it asks for, and add the detail on style, setting, light and framing that would make a good \
 picture, in at most 110 words. Reply with one JSON object alone, whose only key is prompt."""
-
-_JUDGING = f"""\
-You check a picture against a description. {MATERIAL} Reply with one JSON object alone, whose only \
-key is shown: yes if the picture shows what is described, and otherwise no."""
-
-
-class _Verdict(Form):
-    shown: Literal["yes", "no"]
 
 
 @dataclass(frozen=True)
@@ -82,11 +74,3 @@ def next_in_context(
     question = Question(messages, derive_seed(seed, "in context", len(asked)))
     [reply] = asker.ask([question], instructions.proposals_form(1, needed=True))
     return next(filter(None, (proposal.as_feature() for proposal in reply.features)))
-
-
-def share_of_yes(asker: Asker, picture: bytes, description: str, samples: int) -> float:
-    """VQAScore, estimated from samples: most servers give no token probabilities."""
-    fields = {"Description": description}
-    messages = task_messages(_JUDGING, fields, "Does the picture show this?", [picture])
-    verdicts = asker.ask([Question(messages, seed, 1.0, 256) for seed in range(samples)], _Verdict)
-    return sum(verdict.shown == "yes" for verdict in verdicts) / samples

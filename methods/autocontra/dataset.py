@@ -8,11 +8,12 @@ from pathlib import Path
 from PIL import Image
 
 from ...core.files import whole_file
+from ...core.judging import Judge
 from ...core.names import Pair
+from ...core.pictures import RenderJob
 from ...core.protocols import Renderer
 from ...core.seeds import derive_seed
 from ...core.words import words
-from ...evaluators.size.scorer import SizeScorer
 from .records import FOLDER, Attempt, PairRecord
 
 # At most this many finished pictures are unsaved at any time.
@@ -35,32 +36,35 @@ class Builder:
     folder: Path
     write: Callable[[Pair], list[str]]
     renderer: Renderer
-    scorer_of: Callable[[Pair], SizeScorer]
+    judge_of: Callable[[Pair], Judge]
     seed: int
 
     def build(self, pair: Pair) -> PairRecord:
         """Rewrites and pictures that an earlier run saved are used as they are."""
-        scorer, own = self.scorer_of(pair), self.folder / "images" / file_name(pair)
+        judge, own = self.judge_of(pair), self.folder / "images" / file_name(pair)
         if not (own / "prompts.json").is_file():
             written = json.dumps(self.write(pair), ensure_ascii=False, indent=1)
             with whole_file(own / "prompts.json") as partial:
                 partial.write_text(written, encoding="utf-8")
         prompts = json.loads((own / "prompts.json").read_bytes())
-        seeds = [derive_seed(self.seed, *pair.names, "render", n) for n in range(len(prompts))]
-        paths = [own / f"{number:02}.png" for number in range(1, len(prompts) + 1)]
+        jobs = {
+            own / f"{n + 1:02}.png": RenderJob(
+                text, derive_seed(self.seed, *pair.names, "render", n)
+            )
+            for n, text in enumerate(prompts)
+        }
 
-        missing = [index for index, path in enumerate(paths) if not path.is_file()]
+        missing = [path for path in jobs if not path.is_file()]
         for first in range(0, len(missing), _RENDERED_AT_ONCE):
-            batch = missing[first : first + _RENDERED_AT_ONCE]
-            images = self.renderer.render([prompts[i] for i in batch], [seeds[i] for i in batch])
-            for index, image in zip(batch, images, strict=True):
-                with whole_file(paths[index]) as partial:
-                    image.save(partial, "PNG", compress_level=3)
+            paths = missing[first : first + _RENDERED_AT_ONCE]
+            pictures = self.renderer.render([jobs[path] for path in paths])
+            for path, picture in zip(paths, pictures, strict=True):
+                picture.save(path)
 
         attempts = []
-        for prompt, seed, path in zip(prompts, seeds, paths, strict=True):
+        for path, job in jobs.items():
             with Image.open(path) as image:
-                attempts.append(Attempt.of(prompt, seed, scorer.measure(image)))
+                attempts.append(Attempt.of(job, *judge.judge([image])))
         record = PairRecord(small=pair.small, big=pair.big, attempts=attempts)
         record.save(record_path(self.folder, pair))
         return record

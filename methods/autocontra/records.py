@@ -8,18 +8,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from ...core.errors import InputError
 from ...core.files import whole_file
+from ...core.judging import Verdict
 from ...core.names import Pair
+from ...core.pictures import RenderJob
 from .objects import base_prompt
 from .split import SPLITS, Split, split_of
-
-if TYPE_CHECKING:
-    from ...evaluators.size.measurement import Measurement
 
 FOLDER = "attempts"
 # The paper has about seven triplets for each training pair.
@@ -31,12 +30,13 @@ class Attempt(BaseModel):
     seed: int
     score: float
     passed: bool
-    small_area: int
-    big_area: int
+    small_area: int = 0
+    big_area: int = 0
+    """The areas are 0 where the judge measures none."""
 
     @classmethod
-    def of(cls, prompt: str, seed: int, measured: Measurement) -> Attempt:
-        return cls.model_validate({"prompt": prompt, "seed": seed, **measured.report()})
+    def of(cls, job: RenderJob, verdict: Verdict) -> Attempt:
+        return cls.model_validate({"prompt": job.prompt, "seed": job.seed, **verdict.report()})
 
 
 class PairRecord(BaseModel):

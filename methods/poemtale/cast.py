@@ -40,7 +40,9 @@ class Character:
     @property
     def described(self) -> str:
         """For a prompt. What stood in brackets stays there, as a tag's series does."""
-        return "".join([self.name, *(f" ({each})" for each in self.other_names), f", {self.look}"])
+        return "".join(
+            [self.name, *(f" ({each})" for each in self.other_names), f", {self.look}"]
+        ).rstrip(", ")
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Cast:
 
 def joined(*parts: str) -> str:
     """A prompt. Style and looks lead, in the same words in every panel."""
-    return " ".join(_sentence(part) for part in parts if part)
+    return " ".join(_sentence(part) for part in map(str.strip, parts) if part)
 
 
 def read_cast(text: str, panel_count: int | None = None) -> Cast | None:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...core import limits
-from ...core.ask import Question, Usage, asking
+from ...core.ask import Asker, Question, Usage, asking
 from ...core.errors import InputError, ReplyError
 from ...core.protocols import Embedder, LanguageModel, Progress
 from ...core.seeds import derive_seed
@@ -82,27 +82,41 @@ def refine_prompts(
     settings = settings or RefineSettings()
     _check(story)
     cast = read_cast(story.cast, len(story.verses))
+    with asking(model) as asker:
+        cast = cast or written_cast(story, asker, settings, seed)
+        wanted = range(len(story.verses))
+        panels = describe_panels(story, cast, wanted, asker, embedder, settings, seed, progress)
+    return Refinement(cast, tuple(panels), model.name, embedder.name, asker.usage)
+
+
+def written_cast(story: Story, asker: Asker, settings: RefineSettings, seed: int) -> Cast:
+    """The cast is asked for once and never scored, so it is sampled with more care."""
+    return write_cast(story.verses, story.title, asker, settings.temperature / 2, seed)
+
+
+def describe_panels(
+    story: Story,
+    cast: Cast,
+    wanted: Sequence[int],
+    asker: Asker,
+    embedder: Embedder,
+    settings: RefineSettings,
+    seed: int,
+    progress: Progress,
+) -> list[Panel]:
+    """The verses at the `wanted` places, each with the whole story as its context."""
     aligner, meter = TextAligner(embedder, story.verses), CopyMeter("\n".join(story.verses))
-    histories: list[list[Round]] = [[] for _ in story.verses]
+    histories: dict[int, list[Round]] = {index: [] for index in wanted}
     total = len(histories) * settings.max_rounds
     progress(_TASK, 0, total)
-    with asking(model) as asker:
-        # The cast is asked for once and never scored, so it is sampled with more care.
-        cast = cast or write_cast(story.verses, story.title, asker, settings.temperature / 2, seed)
-        while active := [i for i, h in enumerate(histories) if not is_finished(h, settings)]:
-            questions = [_question(story, cast, i, histories[i], settings, seed) for i in active]
-            texts = [answer.description for answer in asker.ask(questions, Picture)]
-            for i, text, alignment in zip(active, texts, aligner.align(active, texts), strict=True):
-                histories[i].append(_score(text, alignment, meter.share(text), settings))
-            left = sum(
-                settings.max_rounds - len(h) for h in histories if not is_finished(h, settings)
-            )
-            progress(_TASK, total - left, total)
-    panels = [
-        _panel(number, verse, rounds, cast, model.name)
-        for number, (verse, rounds) in enumerate(zip(story.verses, histories, strict=True), 1)
-    ]
-    return Refinement(cast, tuple(panels), model.name, embedder.name, asker.usage)
+    while active := [i for i, h in histories.items() if not is_finished(h, settings)]:
+        questions = [_question(story, cast, i, histories[i], settings, seed) for i in active]
+        texts = [answer.description for answer in asker.ask(questions, Picture)]
+        for i, text, alignment in zip(active, texts, aligner.align(active, texts), strict=True):
+            histories[i].append(_score(text, alignment, meter.share(text), settings))
+        unfinished = (h for h in histories.values() if not is_finished(h, settings))
+        progress(_TASK, total - sum(settings.max_rounds - len(h) for h in unfinished), total)
+    return [_panel(i + 1, story.verses[i], rounds, cast) for i, rounds in histories.items()]
 
 
 def is_finished(rounds: Sequence[Round], settings: RefineSettings) -> bool:
@@ -135,7 +149,7 @@ def _question(
 ) -> Question:
     # Names alone: an edit to a look or the style then leaves every scene as it was.
     names = ", ".join(character.name for character in cast.present(index + 1))
-    notes = [f"Mood: {story.emotions[index]}"] if story.emotions else []
+    notes = [f"Mood: {story.emotions[index]}"] if story.emotions and story.emotions[index] else []
     notes += [f"Figures: {names}"] if names else []
     best = _best(rounds)
     draft = None if best is None else rounds[best].description
@@ -162,11 +176,11 @@ def _best(rounds: Sequence[Round]) -> int | None:
     return max(accepted, key=lambda index: rounds[index].score, default=None)
 
 
-def _panel(number: int, verse: str, rounds: list[Round], cast: Cast, model: str) -> Panel:
+def _panel(number: int, verse: str, rounds: list[Round], cast: Cast) -> Panel:
     best = _best(rounds)
     if best is None:
         raise ReplyError(
-            f"{model} only repeated the poem for panel {number}, in all {len(rounds)} rounds. "
+            f"The model only repeated the poem for panel {number}, in all {len(rounds)} rounds. "
             "Raise max_rounds, try another seed, or choose a stronger language model."
         )
     names = tuple(character.name for character in cast.present(number))

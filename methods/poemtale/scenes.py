@@ -16,11 +16,19 @@ _NUMBERING = regex.compile(
     r"[(#]?\d{1,3}(?:[.:)](?: |$)|[、：）] ?| [–—-] )|#\d{1,3} )",
     regex.IGNORECASE,
 )
+_SHOT = regex.compile(
+    r"^(?:extreme |medium )?(?:close[- ]?up|(?:wide|long|medium|establishing|aerial|overhead) shot"
+    r"|(?:low|high)[- ]angle(?: shot)?|bird['’]s[- ]eye view|over the shoulder|wide|pov|e?cu|[mw]s)"
+    r"(?: ?[:：—] ?| [–-] )(?=\S)",
+    regex.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Scene:
+    scene: str
     caption: str
+    """The scene without a direction for the camera, such as "Close-up:"."""
     prompt: str
     characters: tuple[str, ...]
 
@@ -62,7 +70,12 @@ def read_scenes(text: str, cast_text: str) -> SceneList:
         if not each.panels
     ]
     scenes = [
-        Scene(caption, cast.prompt(n, caption), tuple(each.name for each in cast.present(n)))
-        for n, caption in enumerate(captions, 1)
+        Scene(text, _caption(text), cast.prompt(n, text), tuple(c.name for c in cast.present(n)))
+        for n, text in enumerate(captions, 1)
     ]
     return SceneList(scenes, cast, [*given.notes, *notes])
+
+
+def _caption(scene: str) -> str:
+    caption = _SHOT.sub("", scene)
+    return scene if caption == scene else caption[0].upper() + caption[1:]

@@ -57,6 +57,8 @@ class Segmentation:
     """What was tagged: lines of verse, and sentences of prose."""
     tags: tuple[LineTags, ...]
     breaks: tuple[Line, ...]
+    starts: tuple[int, ...]
+    """The first unit of each segment."""
 
     @property
     def notes(self) -> list[str]:
@@ -110,7 +112,13 @@ def segment_poem(
     )
     segments = [_segment(units[a:b], tags[a:b]) for a, b in pairwise([*cuts, len(units)])]
     return Segmentation(
-        poem.title, tuple(segments), tagger.name, tuple(units), tuple(tags), poem.breaks
+        poem.title,
+        tuple(segments),
+        tagger.name,
+        tuple(units),
+        tuple(tags),
+        poem.breaks,
+        tuple(cuts),
     )
 
 

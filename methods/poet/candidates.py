@@ -9,6 +9,7 @@ from ...core import limits
 from ...core.ask import Asker, Question
 from ...core.errors import InputError, ReplyError
 from ...core.matching import content_words, lemma, mentions
+from ...core.pictures import RenderJob
 from ...core.requirements import Requirement, read_requirements, unmet
 from ...core.seeds import derive_seed
 from ...core.words import split_feature, words
@@ -41,6 +42,10 @@ class Candidate:
     prompt: str
     changes: tuple[str, ...]
     seed: int
+
+    @property
+    def job(self) -> RenderJob:
+        return RenderJob(self.prompt, self.seed)
 
 
 def read_brief(prompt: str, traits: str = "", locked: str = "", profile: str = "") -> Brief:

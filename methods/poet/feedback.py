@@ -1,29 +1,34 @@
 """Personalisation, section 3.3 of POET: from one round's feedback to a richer profile."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from PIL.Image import Image
 
+from ...core import limits
 from ...core.ask import Question, Usage, asking
 from ...core.errors import InputError
 from ...core.images import as_jpeg
+from ...core.matching import key_of
+from ...core.pictures import Picture
 from ...core.protocols import LanguageModel
 from .instructions import Comparison, comparing_messages
 from .profile import Profile
 from .settings import Feedback
 
 _TEMPERATURE = 0.3
+_PICTURES_IN_A_REQUEST = 4
 
 
 @dataclass(frozen=True)
-class ShownSet:
-    """The prompt of a round, and the pictures that the artist saw, each with its own prompt."""
+class Pick:
+    """A picture that the artist likes or dislikes. Their own pictures have no prompt."""
 
-    prompt: str
-    prompts: Sequence[str]
-    images: Sequence[Image]
+    image: Image
+    is_liked: bool
+    prompt: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,46 +49,57 @@ class Learning:
 
 
 def learn_preferences(
-    profile: Profile, shown: ShownSet, feedback: Feedback, model: LanguageModel, seed: int = 0
+    profile: Profile,
+    prompt: str,
+    rating: int,
+    picks: Sequence[Pick],
+    model: LanguageModel,
+    seed: int = 0,
 ) -> Learning:
-    """Any part of the feedback may be left out. The model is asked only about chosen pictures."""
-    picks = _picks(feedback, shown)
-    prompt = " ".join(shown.prompt.split())
-    ratings = ((feedback.rating, prompt),) if feedback.rating else ()
-    learnt, usage = Profile(ratings=ratings), Usage()
-    if picks:
-        pictures = {k: (shown.prompts[i], as_jpeg(shown.images[i])) for k, i in picks.items()}
-        question = Question(
-            comparing_messages(prompt, feedback.rating, pictures), seed, _TEMPERATURE
-        )
-        with asking(model) as asker:
-            [seen] = asker.ask([question], Comparison)
-        liked, disliked = (
-            seen.liked * bool(feedback.most_liked),
-            seen.disliked * bool(feedback.least_liked),
-        )
-        # What both pictures show says nothing about taste.
-        shared = {entry.casefold() for entry in liked} & {entry.casefold() for entry in disliked}
-        likes, avoids = (
-            tuple(e for e in side if e.casefold() not in shared) for side in (liked, disliked)
-        )
-        learnt, usage = Profile(likes, avoids, tuple(seen.groups), ratings=ratings), asker.usage
-    return Learning(profile.updated(learnt), learnt, model.name, usage)
+    """A `rating` of 0 is none. The model is asked only about picks."""
+    limits.check_limit(len(picks), limits.PICKS, "picked pictures", "Pick fewer.")
+    prompt = " ".join(prompt.split())
+    groups = _groups(picks)
+    questions = []
+    for group in groups:
+        pictures = [(each.is_liked, each.prompt, as_jpeg(each.image)) for each in group]
+        questions.append(Question(comparing_messages(prompt, rating, pictures), seed, _TEMPERATURE))
+    with asking(model) as asker:
+        comparisons = asker.ask(questions, Comparison)
+
+    liked, disliked, focus = [], [], []
+    for group, seen in zip(groups, comparisons, strict=True):
+        sides = {each.is_liked for each in group}
+        liked += seen.liked if True in sides else []
+        disliked += seen.disliked if False in sides else []
+        focus += seen.groups
+    # What both kinds of picture show says nothing about taste.
+    shared = set(map(key_of, liked)) & set(map(key_of, disliked))
+    likes, avoids = (
+        tuple(e for e in side if key_of(e) not in shared) for side in (liked, disliked)
+    )
+    learnt = Profile(likes, avoids, tuple(focus), ratings=((rating, prompt),) if rating else ())
+    return Learning(profile.updated(learnt), learnt, model.name, asker.usage)
 
 
-def _picks(feedback: Feedback, shown: ShownSet) -> dict[str, int]:
-    count = len(shown.images)
-    if count != len(shown.prompts):
-        raise InputError(
-            f"There are {count} pictures but {len(shown.prompts)} prompts. "
-            "Take the pictures and the report from the same expansion."
-        )
+def numbered_picks(feedback: Feedback, pictures: Sequence[Picture]) -> list[Pick]:
+    """The picks that `feedback` gives by their place among `pictures`."""
     if feedback.most_liked == feedback.least_liked != 0:
         raise InputError(
             f"Picture {feedback.most_liked} is both the most and the least liked. Change one."
         )
-    picks = {"most liked": feedback.most_liked, "least liked": feedback.least_liked}
-    for verdict, number in picks.items():
-        if number > count:
-            raise InputError(f"The {verdict} picture is {number}. Give a number from 1 to {count}.")
-    return {verdict: number - 1 for verdict, number in picks.items() if number}
+    picks = []
+    for number, is_liked in ((feedback.most_liked, True), (feedback.least_liked, False)):
+        if number > len(pictures):
+            raise InputError(f"There is no picture {number}. Give one from 1 to {len(pictures)}.")
+        if number:
+            picture = pictures[number - 1]
+            picks.append(Pick(picture.image, is_liked, picture.job.prompt))
+    return picks
+
+
+def _groups(picks: Sequence[Pick]) -> list[list[Pick]]:
+    """A few pictures for each request, with both kinds dealt evenly."""
+    count = math.ceil(len(picks) / _PICTURES_IN_A_REQUEST)
+    liked_first = sorted(picks, key=lambda each: not each.is_liked)
+    return [liked_first[first::count] for first in range(count)]

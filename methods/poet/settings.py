@@ -96,11 +96,11 @@ class Feedback(Settings):
         default=0,
         ge=0,
         le=limits.CANDIDATES,
-        description="The number of your favourite picture, or 0.",
+        description="Likes the picture with this number. On the canvas, clicking it does the same.",
     )
     least_liked: int = Field(
         default=0,
         ge=0,
         le=limits.CANDIDATES,
-        description="The number of the one you like least, or 0.",
+        description="Dislikes the picture with this number.",
     )

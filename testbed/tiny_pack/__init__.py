@@ -14,6 +14,7 @@ from . import equations
 from .models import (
     CONFIGS,
     full_size_sd15,
+    own_vae,
     patcher_of,
     smol_clip,
     tiny_clip,
@@ -48,6 +49,14 @@ class FullSizeCheckpoint(Node):
 
     def run(self):
         return full_size_sd15()
+
+
+class OwnVae(Node):
+    INPUTS = {"family": (["Flux2", "QwenImage"],)}
+    RETURN_TYPES = ("VAE",)
+
+    def run(self, family):
+        return (own_vae(family),)
 
 
 class TextList(Node):

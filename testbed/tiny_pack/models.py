@@ -12,6 +12,7 @@ import comfy.supported_models
 import torch
 from comfy.ldm.flux.model import FluxParams
 from comfy.ldm.models.autoencoder import AutoencoderKL
+from comfy.ldm.wan.vae import WanVAE
 from comfy.text_encoders.llama import Llama2_
 from safetensors.torch import load_file
 from transformers import AutoConfig, AutoTokenizer
@@ -106,9 +107,21 @@ CONFIGS = {
         "pad_tokens_multiple": 32,
     },
 }
+CONFIGS["Flux2"] = CONFIGS["Flux"] | {
+    "image_model": "flux2",
+    "in_channels": 128,
+    "out_channels": 128,
+    "patch_size": 1,
+    "vec_in_dim": None,
+    "axes_dim": [4, 4, 4, 4],
+    "global_modulation": True,
+    "mlp_silu_act": True,
+    "qkv_bias": False,
+    "ops_bias": False,
+}
 CONFIGS["Lumina2"] = CONFIGS["ZImage"]
 # Their own text encoders cannot be built small. These give prompts of unequal length as well.
-BORROWED_ENCODERS = {"SD3": "Flux", "QwenImage": "ZImage", "Lumina2": "ZImage"}
+BORROWED_ENCODERS = {"SD3": "Flux", "QwenImage": "ZImage", "Lumina2": "ZImage", "Flux2": "ZImage"}
 
 
 def randomise(module):
@@ -118,7 +131,7 @@ def randomise(module):
             scale = weight[0].numel() ** -0.5
             weight.data.copy_(torch.randn(weight.shape, generator=generator) * scale)
         else:
-            weight.data.fill_(name.endswith(("weight", "scale")))
+            weight.data.fill_(name.endswith(("weight", "scale", "gamma")))
     return module
 
 
@@ -193,6 +206,17 @@ def tiny_vae(channels, **sizes):
     params = {"embed_dim": channels, "ddconfig": layers | sizes}
     weights = randomise(AutoencoderKL(**params)).state_dict()
     return comfy.sd.VAE(weights, config={"params": params}, dtype=torch.float32)
+
+
+def own_vae(family):
+    """Flux.2's and Qwen-Image's, which the host knows at their real size alone."""
+    if family == "QwenImage":
+        sizes = {"dim": 96, "z_dim": 16, "temperal_downsample": [False, True, True]}
+        return comfy.sd.VAE(randomise(WanVAE(**sizes)).state_dict(), dtype=torch.float32)
+    layers = {"double_z": True, "z_channels": 32, "resolution": 256, "in_channels": 3, "out_ch": 3}
+    layers |= {"ch": 128, "ch_mult": [1, 2, 4, 4], "num_res_blocks": 2, "attn_resolutions": []}
+    model = AutoencoderKL(embed_dim=32, ddconfig=layers | {"batch_norm_latent": True})
+    return comfy.sd.VAE(randomise(model).state_dict(), dtype=torch.float32)
 
 
 def tiny_controlnet(family):

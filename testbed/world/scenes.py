@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.standalone import StandaloneRuntime
+from prompt_atelier.core.pictures import Picture, images_of, jobs_for
 from prompt_atelier.core.words import words
 
 SIDE = 64
@@ -102,11 +103,11 @@ class WorldRenderer:
     name: str = "test world"
     drawn: int = 0
 
-    def render(self, prompts, seeds):
-        return [
-            self._one(prompt, random.Random(seed))
-            for prompt, seed in zip(prompts, seeds, strict=True)
-        ]
+    def render(self, jobs):
+        return [Picture(self._one(job.prompt, random.Random(job.seed)), job) for job in jobs]
+
+    def images(self, prompt, seeds):
+        return images_of(self.render(jobs_for(prompt, seeds)))
 
     def _one(self, prompt, rng):
         self.drawn += 1
@@ -122,7 +123,7 @@ def random_case(seed):
     planted = rng.sample([name for name in DIMENSIONS if name != asked], 3)
     form = {"shape": "a {}", "colour": "a {} shape", "background": "a shape in the {}"}[asked]
     prompt, renderer = form.format(scene[asked]), WorldRenderer({k: scene[k] for k in planted})
-    return prompt, renderer, renderer.render([prompt] * 10, range(100 * seed, 100 * seed + 10))
+    return prompt, renderer, renderer.images(prompt, range(100 * seed, 100 * seed + 10))
 
 
 def held_out_case(number):

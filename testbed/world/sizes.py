@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
+from prompt_atelier.core.pictures import Picture
 from prompt_atelier.core.protocols import Detections
 from prompt_atelier.evaluators.size.scorer import Finder
 from prompt_atelier.methods.autocontra.objects import all_pairs
@@ -91,11 +92,18 @@ class BlockRenderer:
     def __init__(self, chance=1.0):
         self.chance, self.jobs = chance, []
 
-    def render(self, prompts, seeds):
-        jobs = list(zip(prompts, seeds, strict=True))
-        self.jobs += jobs
-        hits = ["toy" in job[0] and random.Random(str(job)).random() < self.chance for job in jobs]
-        return [blocks(40, 16, 64) if hit else blocks(16, 40, 64) for hit in hits]
+    def render(self, jobs):
+        self.jobs += [(job.prompt, job.seed) for job in jobs]
+        return [
+            Picture(blocks(40, 16, 64) if self._hits(job) else blocks(16, 40, 64), job)
+            for job in jobs
+        ]
+
+    def _hits(self, job):
+        return (
+            "toy" in job.prompt
+            and random.Random(str((job.prompt, job.seed))).random() < self.chance
+        )
 
 
 def server_script(body):

@@ -1,6 +1,5 @@
 """Every back end, the search, the judges and the attention, against float32 on the CPU."""
 
-from contextlib import nullcontext
 from typing import Literal
 
 import numpy as np
@@ -9,9 +8,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from prompt_atelier.attention.consistent import Layout, SharedStep
-from prompt_atelier.attention.diffusers_adapter import consistent_attention
 from prompt_atelier.attention.plan import plan_sources
-from prompt_atelier.attention.settings import AttentionSettings
 from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
 from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.local_model import LocalModel
@@ -21,6 +18,7 @@ from prompt_atelier.backends.vision import load_detector, load_segmenter
 from prompt_atelier.core.ask import Question, asking
 from prompt_atelier.core.images import as_jpeg
 from prompt_atelier.core.names import Pair
+from prompt_atelier.core.pictures import RenderJob, images_of
 from prompt_atelier.core.protocols import Message
 from prompt_atelier.core.render_settings import RenderSettings
 from prompt_atelier.core.replies import Form
@@ -112,7 +110,7 @@ def test_the_size_judge_with_every_refinement(saved, runtime):
     )
     embedder = load_embedder(saved("open_clip_model"), runtime)
     found = SizeScorer(PAIR, finder, settings, embedder).measure(PICTURES[0])
-    assert found.masks.is_cpu and found.regime == "lower" and len(found.regions()) == 2
+    assert found.masks.is_cpu and found.regime == "lower" and found.verdict.text
 
 
 def invert(saved, runtime, steps=8):
@@ -162,11 +160,7 @@ def test_the_attention(runtime):
 def test_the_renderer_with_and_without_the_attention(saved, folder, runtime):
     settings = RenderSettings(steps=2)
     renderer = DiffusersRenderer(str(folder / saved("pipeline")), settings, runtime)
-
-    def painted(patch):
-        with patch:
-            return np.stack(renderer.render(TEXTS, [0, 1]))
-
-    plain = painted(nullcontext())
-    shared = painted(consistent_attention(renderer.pipeline, AttentionSettings(), 0, [(), ()]))
+    first, second = (RenderJob(text, 0) for text in TEXTS)
+    jobs = [second, RenderJob(second.prompt, 0, (first,))]
+    plain, shared = map(np.array, images_of(renderer.render(jobs)))
     assert plain.std() > 1 and not np.array_equal(plain, shared)

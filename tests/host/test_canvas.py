@@ -2,16 +2,21 @@
 
 import json
 import re
-from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from scripts.environment import ROOT
-from scripts.workflows import inputs
+from scripts.workflows import inputs, with_small_models
+from testbed.every_writer import script
+from testbed.graphs import on_stand_ins
 from testbed.world import sizes
 from testbed.world.writer import server_script
 from tests.support.canvas import open_runnable
+
+RELEASED = sorted((ROOT / "tests/data").glob("*-api.json"))
 
 
 @pytest.mark.parametrize("nodes_2", [False, True], ids=["classic", "nodes 2.0"])
@@ -35,7 +40,7 @@ def test_the_cast_can_be_edited_text_stays_text_and_values_survive_saving(canvas
     canvas.run()
     expect(canvas.page.locator(".atelier-text").filter(has_text="gate,")).to_have_text(poem)
 
-    canvas.page.locator(".atelier-button").click()
+    canvas.page.get_by_role("button", name="Edit", exact=True).click()
     box = (
         canvas.page.get_by_placeholder(re.compile("^cast", re.IGNORECASE))
         .or_(canvas.page.get_by_label("cast", exact=True))
@@ -59,9 +64,17 @@ def test_poet_shows_each_words_contribution_and_the_kept_prompts(canvas, server)
     canvas.run()
     expect(canvas.page.locator(".atelier-bar").first).to_be_visible()
     expect(
-        canvas.page.locator(".atelier-heading", has_text=re.compile(r"^Picture \d"))
+        kept := canvas.result_of("HomogeneityExpand").locator(".atelier-with-picture")
     ).to_have_count(10)
+    canvas.look_at("HomogeneityExpand")
     canvas.screenshot("poet")
+
+    kept.nth(1).get_by_role("button", name="Take further").dispatch_event("click")
+    outputs = canvas.run()
+    saved = outputs["10"]["images"][1], outputs[max(outputs, key=int)]["images"][0]
+    before, further = (Image.open(canvas.host.saved(file)) for file in saved)
+    assert before.info["parameters"] == further.info["parameters"]
+    assert np.abs(np.array(before).astype(int) - further).max() <= 1
     assert not canvas.errors, "\n".join(canvas.errors)
 
 
@@ -74,8 +87,19 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
 
     server.script = server_script
     open_runnable(canvas, "poet_personalize", **{"Comfy.VueNodes.Enabled": nodes_2})
-    canvas.set("AtelierFeedback", rating=5, most_liked=2, least_liked=7)
+    canvas.set("HomogeneityExpand", candidates=10)
     canvas.run()
+    choices = canvas.page.locator(".atelier-choice")
+    for place in (1, 4, 6, 6):
+        choices.nth(place).dispatch_event("click")
+    canvas.set("AtelierFeedback", rating=5, least_liked=8)
+    picks = json.loads(inputs(canvas.api_form(), "AtelierFeedback")["picks"])
+    assert [each["liked"] for each in picks] == [True, True, False, False]
+    canvas.set("HomogeneityExpand", seed=3)
+    canvas.run()
+    expect(choices.filter(has_text="Earlier")).to_have_count(4)
+    assert picks[0]["prompt"] in server.requests[-1]["messages"][-1]["content"][-1]["text"]
+    canvas.look_at("HomogeneityExpand")
     use = canvas.page.get_by_role("button", name="Use next round")
     expect(use).to_have_count(1)
     canvas.screenshot(f"personalize-{'nodes2' if nodes_2 else 'classic'}")
@@ -95,12 +119,19 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     assert not canvas.errors, "\n".join(canvas.errors)
 
 
-def test_a_workflow_of_release_0_1_loads_with_the_same_values(canvas):
-    saved = ROOT / "tests/data/poem_storyboard-0.1"
-    canvas.open(Path(f"{saved}.json").read_text(encoding="utf-8"))
-    expected = json.loads(Path(f"{saved}-api.json").read_bytes())
-    expected["9"]["inputs"] |= {"batch": 8, "reroll": ""}
-    assert canvas.api_form() == expected
+@pytest.mark.parametrize("saved", RELEASED, ids=lambda path: path.name)
+def test_a_released_workflow_loads_with_the_same_values_and_runs(canvas, server, saved):
+    text = saved.with_name(saved.name.replace("-api", "")).read_text(encoding="utf-8")
+    canvas.open(text, **{"Comfy.Workflow.ShowMissingModelsWarning": False})
+    loaded = canvas.api_form()
+    for key, each in json.loads(saved.read_bytes()).items():
+        assert each["inputs"] == {name: loaded[key]["inputs"][name] for name in each["inputs"]}
+    workflow = on_stand_ins(json.loads(with_small_models(saved.read_text(encoding="utf-8"))))
+    if "size" in saved.name:
+        inputs(workflow, "RewriteAndRank").update(small="cup", big="bus")
+        inputs(workflow, "AtelierVerifiedRender")["budget"] = 1
+    server.script = script
+    assert canvas.host.run(workflow)
 
 
 def test_the_verified_loop_shows_its_candidates_and_attempts(canvas, server):
@@ -113,3 +144,17 @@ def test_the_verified_loop_shows_its_candidates_and_attempts(canvas, server):
     expect(canvas.page.locator(".atelier-card", has_text="Kept 15 of 15")).to_be_visible()
     canvas.screenshot("verified")
     assert not canvas.errors, "\n".join(canvas.errors)
+
+
+def test_a_cancelled_loop_keeps_its_attempts(canvas, server):
+    server.script = sizes.server_script
+    open_runnable(canvas, "size_swap_verified")
+    canvas.set("RewriteAndRank", small="cup", big="bus")
+    canvas.set("AtelierVerifiedRender", budget=200)
+    canvas.page.get_by_test_id("queue-button").get_by_text("Run").click()
+    result = canvas.result_of("AtelierVerifiedRender")
+    expect(result).to_contain_text("Attempt 2", timeout=90_000)
+    canvas.host.call("/interrupt", {})
+    expect(result).to_contain_text(
+        re.compile(r"Cancelled.*Attempt 1.*Seed 0.*Attempt 2"), timeout=30_000
+    )

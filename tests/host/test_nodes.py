@@ -48,6 +48,9 @@ def test_newly_added_nodes_run_with_their_defaults_and_show_a_result(host, serve
     expanded = add("HomogeneityExpand", **models, renderer=renderer, first_images=first)
     add("AtelierFeedback", language_model=writer, images=expanded[1], expansion=expanded[4])
     add("EntropyQuery", language_model=writer)
+    add("AtelierSave", images=expanded[1], prompts=expanded[0], seeds=expanded[5])
+    story = add("AtelierStory", renderer=renderer, draft=["AtelierScenes", 3])
+    add("AtelierBook", images=story[0], captions=story[1])
     add("RewriteAndRank", language_model=writer)
     for number, source in enumerate(
         [
@@ -61,7 +64,8 @@ def test_newly_added_nodes_run_with_their_defaults_and_show_a_result(host, serve
     server.script = script
     outputs = host.run(graph)
     for kind in graph.keys() & schemas.keys():
-        assert outputs[kind]["atelier_cards"] or outputs[kind]["atelier_turn"], kind
+        shown = ("atelier_cards", "atelier_turn", "atelier_story", "images")
+        assert any(map(outputs[kind].get, shown)), kind
 
 
 def test_loaders_that_name_one_model_share_it(host):

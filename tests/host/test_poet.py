@@ -1,28 +1,17 @@
-import re
-import uuid
+import json
 
 import pytest
-import torch
 from PIL import Image
 
 from scripts.host import RunError
 from scripts.workflows import inputs, node_id
-from testbed.graphs import bundled, node, report
+from testbed.graphs import bundled, node, report, watch
 from testbed.world.writer import server_script
 
 
 @pytest.fixture(autouse=True)
 def world_writer(server):
     server.script = server_script
-
-
-def watch(host, graph, source, most=100):
-    """Puts a watch between the model and the renderer. Returns a reader of its batch sizes."""
-    tag = uuid.uuid4().hex
-    graph["watch"] = node("ScarceMemory", model=[source, 0], most=most, tag=tag)
-    inputs(graph, "AtelierRenderer")["model"] = ["watch", 0]
-    log = host.base / "log.txt"
-    return lambda: [int(n) for n in re.findall(rf"{tag} samples (\d+)", log.read_text("utf-8"))]
 
 
 @pytest.mark.parametrize("family", ["SD15", "SDXL", "Flux"])
@@ -62,59 +51,6 @@ def test_a_headless_client_carries_the_profile_into_the_next_round(host, server)
     inputs(workflow, "HomogeneityExpand").update(profile=profile, traits="dotted, fog")
     kept = report(workflow, host.run(workflow), "HomogeneityExpand")["kept"]
     assert not any("striped" in each["prompt"] for each in kept)
-
-
-def rendering(family, count):
-    settings = {"steps": 3, "cfg": 4, "sampler_name": "euler", "scheduler": "normal"}
-    parts = {"model": ["tiny", 0], "clip": ["tiny", 1], "vae": ["tiny", 2]}
-    size = {"width": 96, "height": 64}
-    return settings, {
-        "tiny": node("TinyCheckpoint", ckpt_name=family),
-        "renderer": node(
-            "AtelierRenderer", **parts, **size, **settings, guidance=2.0, negative="blur"
-        ),
-        "set": node("AtelierRender", renderer=["renderer", 0], prompt="a fox", count=count, seed=5),
-        "out": node("ShowTensor", images=["set", 0]),
-    }
-
-
-@pytest.mark.parametrize("family", ["SDXL", "Flux"])
-def test_a_picture_of_the_set_is_what_ksampler_gives_with_its_seed_and_a_lora(host, family):
-    settings, graph = rendering(family, 3)
-    graph |= {
-        "lora": node("RandomLora", model=["tiny", 0]),
-        "fox": node("CLIPTextEncode", clip=["tiny", 1], text="a fox"),
-        "guided": node("FluxGuidance", conditioning=["fox", 0], guidance=2.0),
-        "blur": node("CLIPTextEncode", clip=["tiny", 1], text="blur"),
-        "negative": node("FluxGuidance", conditioning=["blur", 0], guidance=2.0),
-        "empty": node("EmptyLatentImage", width=96, height=64, batch_size=1),
-        "sampler": node(
-            "KSampler",
-            model=["lora", 0],
-            positive=["guided", 0],
-            negative=["negative", 0],
-            latent_image=["empty", 0],
-            seed=7,
-            denoise=1,
-            **settings,
-        ),
-        "decode": node("VAEDecode", samples=["sampler", 0], vae=["tiny", 2]),
-        "stock": node("ShowTensor", images=["decode", 0]),
-    }
-    graph["renderer"]["inputs"]["model"] = ["lora", 0]
-    outputs = host.run(graph)
-    ours, [stock] = (torch.tensor(outputs[name]["values"]) for name in ("out", "stock"))
-    assert (ours[2] - stock).abs().max() < 1 / 255 < (ours[1] - stock).abs().mean()
-
-
-def test_a_batch_that_does_not_fit_is_halved(host):
-    _, graph = rendering("SD15", 7)
-    roomy = torch.tensor(host.run(graph)["out"]["values"])
-    batches = watch(host, graph, "tiny", most=3)
-    torch.testing.assert_close(
-        torch.tensor(host.run(graph)["out"]["values"]), roomy, atol=0.005, rtol=0
-    )
-    assert batches() == [3, 3, 1]
 
 
 def inversion(**changes):
@@ -165,3 +101,56 @@ def test_bad_input_gets_a_clear_error(host, class_type, change, message):
     inputs(workflow, "AtelierRender")["count"] = 30 if "width" in change else 2
     with pytest.raises(RunError, match=message):
         host.run(workflow)
+
+
+def test_every_saved_picture_has_its_own_prompt_and_seed_and_they_stay_paired(host):
+    workflow = bundled("poet")
+    inputs(workflow, "HomogeneityExpand").update(keep=3, candidates=4)
+    workflow["text"] = node("StringLength", string=["8", 0])
+    workflow["scaled"] = node(
+        "ImageScale",
+        image=["8", 1],
+        upscale_method="area",
+        width=["text", 0],
+        height=8,
+        crop="disabled",
+    )
+    workflow["shown"] = node("PreviewImage", images=["scaled", 0])
+    outputs = host.run(workflow)
+    kept = report(workflow, outputs, "HomogeneityExpand")["kept"]
+    assert len(outputs["shown"]["images"]) == 3
+    for each, file in zip(kept, outputs["10"]["images"], strict=True):
+        texts = Image.open(host.saved(file)).info
+        prompt, settings = texts["parameters"].splitlines()
+        assert prompt == each["prompt"] and "prompt" in texts
+        assert settings.startswith("Steps: 2, Sampler: ") and f"Seed: {each['seed']}," in settings
+
+
+def test_stock_nodes_between_proposing_and_choosing_keep_what_expand_prompt_keeps(host):
+    small = {"keep": 2, "candidates": 4, "steps": 2}
+
+    def kept(name, kind):
+        workflow = bundled(name)
+        inputs(workflow, "AtelierRender")["count"] = 2
+        for each in workflow.values():
+            for widget in small.keys() & each["inputs"].keys():
+                each["inputs"][widget] = small[widget]
+        return [
+            (e["prompt"], e["seed"]) for e in report(workflow, host.run(workflow), kind)["kept"]
+        ]
+
+    assert kept("poet_own_graph", "AtelierChoose") == kept("poet", "HomogeneityExpand")
+
+
+def test_picks_belong_to_their_pictures_and_the_artists_own_can_be_liked(host, server):
+    workflow = bundled("poet_personalize")
+    inputs(workflow, "HomogeneityExpand").update(keep=3, candidates=4)
+    shown = report(workflow, host.run(workflow), "AtelierFeedback")["pictures"]
+    picks = [each | {"liked": place < 2} for place, each in enumerate(shown)]
+    workflow["own"] = node("EmptyImage", width=32, height=32, batch_size=1, color=255)
+    inputs(workflow, "AtelierFeedback").update(picks=json.dumps(picks), liked_images=["own", 0])
+    inputs(workflow, "HomogeneityExpand")["seed"] = 99
+    host.run(workflow)
+    *pictures, text = server.requests[-1]["messages"][-1]["content"]
+    assert len(pictures) == 4
+    assert f'Picture 4 is disliked. Its prompt: "{shown[2]["prompt"]}"' in text["text"]

@@ -83,6 +83,17 @@ class Canvas:
             while any(self.host.call("/queue").values()):
                 self.page.wait_for_timeout(100)
 
+    def look_at(self, node_type):
+        """Close enough for its text to be drawn."""
+        self.page.evaluate(
+            """(type) => {
+                const [x, y] = app.graph.nodes.find((node) => node.type == type).pos;
+                Object.assign(app.canvas.ds, { scale: 0.8, offset: [500 - x, 200 - y] });
+                app.canvas.setDirty(true, true);
+            }""",
+            node_type,
+        )
+
     def result_of(self, node_type):
         return self.page.locator(f'.atelier-result[data-node-type="{node_type}"]')
 

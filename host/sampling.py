@@ -1,0 +1,117 @@
+"""The Renderer's settings, and one run of the host's sampler with them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import comfy.sample
+import comfy.samplers
+import torch
+from torch import Tensor
+
+from ..core.errors import InputError
+
+# These draw no noise after the start. Others draw it for the whole batch from one seed, so with
+# them each picture is sampled alone.
+_BATCHABLE = {
+    "euler",
+    "euler_cfg_pp",
+    "heun",
+    "dpm_2",
+    "lms",
+    "dpmpp_2m",
+    "dpmpp_2m_cfg_pp",
+    "ddim",
+}
+_BATCHABLE |= {"ipndm", "ipndm_v", "deis", "res_multistep", "gradient_estimation", "uni_pc"}
+# What a text encoder adds to its tokens, and so belongs to the prompt.
+_OF_THE_TEXT = {"pooled_output", "attention_mask", "conditioning_llama3", "model_conds"}
+
+
+@dataclass(frozen=True)
+class Sampling:
+    width: int
+    height: int
+    steps: int
+    cfg: float
+    sampler_name: str
+    scheduler: str
+    guidance: float
+    negative: str
+    denoise: float = 1.0
+    sampler: Any = None
+    sigmas: Tensor | None = None
+    latent: dict[str, Any] | None = None
+    conditioning: list[Any] | None = None
+    negative_conditioning: list[Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.latent and len(self.latent["samples"]) > 1:
+            raise InputError(
+                f"The latent holds {len(self.latent['samples'])} pictures, but all start from "
+                "the same one. Set its batch_size to 1."
+            )
+
+    @property
+    def may_batch(self) -> bool:
+        own_parts = self.sampler, self.latent, self.conditioning, self.negative_conditioning
+        return self.sampler_name in _BATCHABLE and all(part is None for part in own_parts)
+
+    @property
+    def step_count(self) -> int:
+        return self.steps if self.sigmas is None else max(1, len(self.sigmas) - 1)
+
+    def described(self) -> dict[str, object]:
+        """For `Picture.settings`."""
+        return {
+            "Negative prompt": self.negative,
+            "Steps": self.step_count,
+            "Sampler": self.sampler_name if self.sampler is None else "custom",
+            "Schedule type": self.scheduler if self.sigmas is None else "custom",
+            "CFG scale": self.cfg,
+        }
+
+    def start(self, model: Any, vae: Any) -> Tensor:
+        """The latent that one picture starts from."""
+        if self.latent:
+            # A newer host notes the scale that an empty latent was made for.
+            ratio = filter(None, [self.latent.get("downscale_ratio_spacial")])
+            return comfy.sample.fix_empty_latent_channels(model, self.latent["samples"], *ratio)
+        form, scale = model.get_model_object("latent_format"), vae.spacial_compression_encode()
+        frames = [1] * (form.latent_dimensions - 2)
+        size = self.height // scale, self.width // scale
+        return torch.zeros(1, form.latent_channels, *frames, *size)
+
+    def run(
+        self,
+        model: Any,
+        start: Tensor,
+        prompts: tuple[list[Any], list[Any]],
+        seeds: Sequence[int],
+        on_step: Callable[..., None],
+    ) -> Tensor:
+        """A latent for each seed. `prompts` are the encoded positive and negative ones."""
+        stock = comfy.samplers.KSampler(
+            model, self.steps, model.load_device, self.sampler_name, self.scheduler, self.denoise
+        )
+        noise = torch.cat([comfy.sample.prepare_noise(start, seed) for seed in seeds])
+        return comfy.sample.sample_custom(
+            model,
+            noise,
+            self.cfg,
+            self.sampler or comfy.samplers.sampler_object(self.sampler_name),
+            stock.sigmas if self.sigmas is None else self.sigmas,
+            _with_extras(prompts[0], self.conditioning),
+            _with_extras(prompts[1], self.negative_conditioning),
+            start.expand_as(noise),
+            noise_mask=(self.latent or {}).get("noise_mask"),
+            callback=on_step,
+            disable_pbar=True,
+            seed=seeds[0],
+        )
+
+
+def _with_extras(encoded: list[Any], extra: list[Any] | None) -> list[Any]:
+    """Our prompt, with all that other nodes have added to `extra`, such as a ControlNet."""
+    added = [{k: v for k, v in own.items() if k not in _OF_THE_TEXT} for _, own in extra or ()]
+    return [[tokens, own | each] for tokens, own in encoded for each in added or [{}]]
