@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ..core.pictures import Picture
 
 _LONGEST_TEXT = max(limits.POEM_CHARACTERS, limits.PROFILE_CHARACTERS)
-_ENCODINGS, _WIDEST_CHARACTER = ["utf_8", "utf_16", "cp1252"], 4
+_ENCODINGS, _WIDEST_CHARACTER = ["utf_16", "cp1252"], 4
 # Pillow has a reader for these, but they are no pictures.
 _NOT_PICTURES = {".pdf", ".h5", ".hdf", ".mpg", ".mpeg", ".ps", ".eps"}
 # No embedder or sheet needs more, and a folder of camera files would otherwise fill the memory.
@@ -28,20 +29,29 @@ _LONGEST_SIDE = 1536
 
 
 def read_text(path: Path, longest: int = _LONGEST_TEXT) -> str:
-    from charset_normalizer import from_bytes
-
     too_long = InputError(f"The file has over {longest:,} characters. Split it.")
     try:
         if path.stat().st_size > _WIDEST_CHARACTER * longest:
             raise too_long
-        text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+        text = _decoded(path.read_bytes())
     except OSError as error:
         raise InputError(f"The file cannot be read: {error.strerror}. Check the path.") from None
     if text is None:
         raise InputError("The file is not UTF-8, UTF-16 or Western text. Save it again as UTF-8.")
-    if len(str(text)) > longest:
+    if len(text) > longest:
         raise too_long
-    return str(text)
+    return text
+
+
+def _decoded(data: bytes) -> str | None:
+    """Valid UTF-8 is never left to a guess, which takes a short text's € or ☾ for a fault."""
+    from charset_normalizer import from_bytes
+
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    guess = from_bytes(data, cp_isolation=_ENCODINGS).best()
+    return None if guess is None else str(guess)
 
 
 def read_optional(path: Path | None, check: Callable[[str], object]) -> str:

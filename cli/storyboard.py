@@ -95,6 +95,13 @@ class _Job:
         if self._arguments.render:
             for told in self._teller.painted(written.story, self._takes):
                 self._store(told)
+        record["notes"] += [
+            f"Panel {number} shows the picture of an earlier scene or seed. --render paints it."
+            for number, panel in enumerate(told.panels, 1)
+            if panel.take
+            and not panel.kept
+            and (panel.take.job.prompt, panel.take.job.seed) != (told.prompt(panel), panel.seed)
+        ]
         return record | self._saved(told, folder)
 
     def _store(self, told: Story) -> None:

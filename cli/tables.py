@@ -28,7 +28,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
             for line in islice(lines, _HEADER_LINES):  # A title may stand above the header.
                 header = [name.lower() for name in line]
                 if all(header.count(column) == 1 for column in columns):
-                    return _rows(header, list(lines), separator)
+                    return _rows(header, list(lines), separator, text.count('"') % 2 == 1)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
     raise InputError(
@@ -36,12 +36,15 @@ def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
     )
 
 
-def _rows(header: list[str], lines: list[list[str]], separator: str) -> list[dict[str, str]]:
+def _rows(
+    header: list[str], lines: list[list[str]], separator: str, has_lone_quote: bool
+) -> list[dict[str, str]]:
     if not lines:
         raise InputError("It has a header and no rows. Add some.")
     for line in lines:
         for first, *later in (cell.splitlines() for cell in line if cell):
-            if any(each.count(separator) >= max(1, len(header) - 1) for each in later):
+            holds_a_row = any(each.count(separator) >= max(1, len(header) - 1) for each in later)
+            if holds_a_row or (later and has_lone_quote and line is lines[-1]):
                 raise InputError(
                     f"A quote before {first[:60]!r} is not closed, so the next rows would be read "
                     "as part of that cell. Close the quote, or take it out."

@@ -11,6 +11,11 @@ FUNCTION_WORDS = ARTICLES | frozenset(
     "of in on at to for with by from and or is are was were be been being it its this "  # noqa: SIM905
     "that these those as into very".split()
 )
+# Each of these ends the description of one thing, and leads to another.
+_LINKS = FUNCTION_WORDS | frozenset(
+    "near beside behind above below beneath under over against across along among around "  # noqa: SIM905
+    "between inside outside past through toward towards upon onto without but while".split()
+)
 # Where the lemmatiser reads a noun as a verb, or keeps two spellings apart.
 _SAME_AS = {"leaves": "leaf", "people": "person", "grey": "gray", "lives": "life"}
 _BRITISH = regex.compile(r"(?<=\w{3})our$")
@@ -58,8 +63,10 @@ def mentions(text: str, phrase: str) -> bool:
 
     A red mountain goat is a red goat. A white goat in a red barn is not.
     """
-    parts = [key_of(part).split() for part in _CLAUSE_BREAK.split(phrase) if words(part)]
-    clauses = [key_of(clause).split() for clause in _CLAUSE_BREAK.split(text)]
+    parts = [
+        _bare(lemmas(part)) or lemmas(part) for part in _CLAUSE_BREAK.split(phrase) if words(part)
+    ]
+    clauses = [lemmas(clause) or clause.split() for clause in _CLAUSE_BREAK.split(text)]
     return bool(parts) and all(
         any(_follows(part, clause[start:]) for clause in clauses for start in range(len(clause)))
         for part in parts
@@ -70,11 +77,18 @@ def _follows(wanted: list[str], found: list[str]) -> bool:
     """Whether `found` starts with `wanted`, give or take a few describing words in between."""
     if not found or found[0] != wanted[0]:
         return False
-    if len(wanted) == 1:
+    rest, later = wanted[1:], found[1:]
+    if wanted[0] in _LINKS or rest != _bare(rest):  # Here any article, or none, will do.
+        rest, later = _bare(rest), _bare(later)
+    if not rest:
         return True
-    for skipped, word in enumerate(found[1 : 2 + _MOST_WORDS_BETWEEN]):
-        if _follows(wanted[1:], found[1 + skipped :]):
+    for skipped, word in enumerate(later[: 1 + _MOST_WORDS_BETWEEN]):
+        if _follows(rest, later[skipped:]):
             return True
-        if word in FUNCTION_WORDS:
+        if word in _LINKS:
             break
     return False
+
+
+def _bare(phrase: list[str]) -> list[str]:
+    return phrase[1:] if phrase and phrase[0] in ARTICLES else phrase

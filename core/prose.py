@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import regex
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from .dictionary import is_word
-from .matching import FUNCTION_WORDS
+from .dictionary import is_half_a_word
+from .matching import ARTICLES, FUNCTION_WORDS
 from .sense import nonsense_in
 from .words import words
 
@@ -23,7 +23,7 @@ _CUTS = [
 _DESCRIBING = regex.compile(
     r"long|short|tall|big|small|large|little|old|young|dark|light|pale|bright|deep|soft|warm|thin"
     r"|thick|round|few|some|black|white|red|blue|green|yellow|brown|gr[ae]y|pink|golden|his|her"
-    r"|but|their|\w+(?:ful|ous|ish|ly|-like)"
+    r"|but|their|\w+(?:ful|ous|-like)"
 )
 
 
@@ -66,8 +66,13 @@ def prose(
 def _ran_out_of_room(text: str, limit: int) -> bool:
     if len(text) == limit:
         return True
-    last_words = words(text)[-1:] if 0 < limit - len(text) <= _LONGEST_TOKEN else []
-    return any(_waits_for_more(word) or not is_word(word) for word in last_words)
+    if not 0 < limit - len(text) <= _LONGEST_TOKEN:
+        return False
+    *_, before, last = ["", "", *words(text)]
+    lacks_its_noun = _waits_for_more(last) and before in ARTICLES | {"with", "very"}
+    return (
+        last in FUNCTION_WORDS | {"but", "his", "their"} or lacks_its_noun or is_half_a_word(last)
+    )
 
 
 def _cut_back(text: str, least_words: int) -> str:

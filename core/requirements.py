@@ -12,10 +12,15 @@ from .words import split_feature
 
 _BULLET = regex.compile(r"^([-*•– ]*[:：] ?|[-*•–] )+")
 # In a feature's name, these only say which side of a thing is meant.
-_ASPECTS = content_words("colour palette scheme kind type")
+_ASPECTS = content_words("colour palette scheme kind type number")
+COLOURS = content_words(
+    "red orange yellow green blue purple pink brown black white grey gold golden silver teal amber "
+    "turquoise crimson scarlet violet indigo navy beige cream maroon magenta cyan ochre lilac"
+)
 # Such a value may stand in a prompt for anything, so it counts only beside its feature.
-_COLOURS = content_words(
-    "red orange yellow green blue purple pink brown black white grey gold silver dark light pale"
+_UNSPECIFIC = COLOURS | content_words(
+    "dark light pale bright deep soft warm cool long short tall big large small tiny high low "
+    "wide narrow thick thin round old young plain yes no none many few one two three four five six"
 )
 
 
@@ -41,7 +46,8 @@ class Requirement(BaseModel):
         if not content_words(self.value):  # An emoji, say.
             return self.value in prompt
         thing = content_words(self.feature) - _ASPECTS
-        if thing and (content_words(self.value) <= _COLOURS or mentions(elsewhere, self.value)):
+        is_unspecific = all(w in _UNSPECIFIC or w.isdecimal() for w in content_words(self.value))
+        if thing and (is_unspecific or mentions(elsewhere, self.value)):
             wordings = ("{1} {0}", "{0} is {1}", "{0} of {1}", "{0} in {1}")
             return self.line.casefold() in prompt.casefold() or any(
                 mentions(prompt, each.format(word, self.value))

@@ -8,7 +8,10 @@ from .dictionary import is_half_a_word
 from .words import words
 
 _REFUSAL = regex.compile(
-    r"""\b(?: I(?:'m|\ am)\ (?:so\ |very\ |really\ )?(?:sorry|afraid|unable|not\ able)
+    r"""\b(?: I(?:'m|\ am)\ (?:so\ |very\ |really\ )?
+             (?:sorry|afraid|unable|not\ (?:able|allowed|comfortable|going\ to))
+           | ^(?:sorry(?=,)|unable\ to\ (?:generate|create|write|provide|describe))
+           | (?:this|that|your)\ request\ (?:is|cannot|can't)
            | I\ (?:apologi[sz]e|must\ (?:decline|refuse))
            | I\ (?:can't|cannot|can\ not|won't|will\ not|don't\ have|do\ not\ have)
            | as\ an?\ (?:AI|language\ model)\b(?=,|\ language|\ model|\ assistant|\ I\b)
@@ -20,7 +23,10 @@ _REFUSAL = regex.compile(
 _CLAUSE_BREAK = regex.compile(r"[,.;:!?，。、]")
 _LONGEST_LOOP = 30
 # Studio shorthand that is also the start of a longer word.
-_SHORTHAND = {"synth", "cyber", "iso", "neo", "lofi", "vapor", "mech"}
+_SHORTHAND = {"synth", "cyber", "iso", "neo", "lofi", "vapor", "mech", "mecha", "photoreal", "riso"}
+_SHORTHAND |= {"conte", "plushie", "bindi", "croc", "inu"}
+# Such as the words on a sign, or in a speech bubble.
+_QUOTATION = regex.compile(r'(?<=\S )["“][^"”]*["”]')
 
 
 def nonsense_in(text: str, given: str = "") -> str | None:
@@ -29,12 +35,12 @@ def nonsense_in(text: str, given: str = "") -> str | None:
     Words that stand in `given`, which is what the model was sent, are the artist's and pass.
     """
     theirs = " ".join(words(given.casefold().replace("’", "'")))
-    for refusal in _REFUSAL.finditer(text.replace("’", "'")):
+    for refusal in _REFUSAL.finditer(_QUOTATION.sub("", text).replace("’", "'")):
         if refusal[0].casefold() not in theirs:
             return "it is a refusal"
     if (loop := _loop_in(text.casefold())) and loop not in theirs:
         return "it repeats itself"
-    last = text.rstrip(". ").rpartition(" ")[2]
+    last = text.rstrip().rpartition(" ")[2]  # With a full stop, it is no half of a word.
     if (
         len(last) > 2
         and last not in _SHORTHAND

@@ -192,8 +192,8 @@ def test_edits_overwrite_by_feature_and_reach_the_opening_prompt():
     talk.edit("hiking", "sailing", answer="linocut")
     assert talk.turn.idea == "an app icon for sailing"
     talk.edit(new=f"- {feature.upper()}S：mosaic\r\nratio 16:9\nColour: red\ncolor: blue")
-    assert list(talk.values().values()) == ["sailing", "mosaic", "ratio 16:9", "blue"]
-    assert talk.turn.notes[-1] == "color: blue replaces red."
+    assert list(talk.values().values()) == ["sailing", "mosaic", "ratio 16:9", "red, blue"]
+    assert talk.turn.notes[-1].endswith("mosaic replaces linocut.")
     assert likely.source == "assumed"
     talk.edit(likely.line, "", generate=True)
     assert likely.value not in talk.turn.outcome.prompt

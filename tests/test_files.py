@@ -66,6 +66,9 @@ def test_an_unclosed_quote_is_named_and_a_cell_of_several_lines_is_not(tmp_path)
     (tmp_path / "a.csv").write_text('small,big\ncup,"bus\nfork,cow\nkey,van\n')
     with pytest.raises(InputError, match="quote before 'bus' is not closed"):
         read_table(tmp_path / "a.csv", ("small", "big"))
+    (tmp_path / "a.csv").write_text('small,big,note\nant,bus,"tiny\ncat,car\nbee,ship\n')
+    with pytest.raises(InputError, match="not closed"):
+        read_table(tmp_path / "a.csv", ("small", "big"))
     (tmp_path / "a.csv").write_text('small,big,note\ncup,bus,"red,\nand wet"\nfork,cow\n')
     assert len(read_table(tmp_path / "a.csv", ("small", "big"))) == 2
 
@@ -116,3 +119,9 @@ def test_a_pipeline_with_only_half_precision_files_renders(runtime, tmp_path):
         file.rename(file.with_suffix(".fp16.safetensors"))
     renderer = DiffusersRenderer(str(folder), RenderSettings(steps=1), runtime)
     assert len(renderer.render([RenderJob("a fox", 0)])) == 1
+
+
+@pytest.mark.parametrize("text", ["A 5€ note\nlies in the rain", "The moon ☾\nrises slow"])
+def test_a_short_utf_8_text_with_one_sign_is_not_garbled(tmp_path, text):
+    (tmp_path / "poem.txt").write_bytes(text.encode())
+    assert read_text(tmp_path / "poem.txt") == text

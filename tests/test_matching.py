@@ -2,6 +2,7 @@ import pytest
 
 from prompt_atelier.core.matching import mentions
 from prompt_atelier.core.requirements import read_requirements, unmet
+from prompt_atelier.methods.poet.candidates import avoided_in
 
 
 @pytest.mark.parametrize(
@@ -10,6 +11,9 @@ from prompt_atelier.core.requirements import read_requirements, unmet
         ("a white goat in a red barn", "red goat", False),
         ("a red barn, goats", "red goat", False),
         ("two Red mountain goats", "a red goat", True),
+        ("a red barn near a goat", "red goat", False),
+        ("a red roof hides a goat", "red goat", False),
+        ("a cat on the big red mat", "cat on a mat", True),
         ("children at play", "child", True),
         ("paper planes", "plan", False),
         ("falling leaves", "leaf", True),
@@ -36,3 +40,23 @@ def test_a_value_that_stands_for_something_else_meets_no_requirement(prompt, is_
     assert (
         not unmet(read_requirements("background: red"), prompt, "a red fox in the snow")
     ) == is_met
+
+
+@pytest.mark.parametrize(
+    ("line", "prompt"),
+    [
+        ("background: teal", "a fox with a teal scarf"),
+        ("hair: long", "a girl on a long road"),
+        ("number of cats: 3", "a 3 storey house with a cat"),
+    ],
+)
+def test_a_colour_size_or_number_counts_only_beside_its_feature(line, prompt):
+    assert unmet(read_requirements(line), prompt)
+
+
+@pytest.mark.parametrize(
+    "entry", ["snow, and night", "snow & night", "snow/night", "no snow (too cold) or night"]
+)
+def test_an_avoid_line_is_read_as_people_list_things(entry):
+    assert list(filter(None, avoided_in(entry))) == ["snow", "night"]
+    assert list(avoided_in("black and white photos")) == ["black and white photos"]

@@ -5,11 +5,11 @@ from typing import Annotated
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from prompt_atelier.core.ask import Question, asking
 from prompt_atelier.core.errors import ReplyError
-from prompt_atelier.core.prose import prose
+from prompt_atelier.core.prose import Phrase, prose
 from prompt_atelier.core.protocols import Message
 from prompt_atelier.core.replies import parse_reply
 from testbed.fakes import FakeModel
@@ -133,3 +133,25 @@ def test_the_artists_own_words_pass(text):
 @pytest.mark.parametrize("text", ["3D render", "1920s"])
 def test_a_decoder_may_start_a_value_with_a_digit(text):
     assert re.match(Text.model_json_schema()["properties"]["text"]["pattern"], text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a small girl in a blue dress chasing a yellow butterfly",
+        "soft watercolour with ink outlines in muted blue and green",
+        "delicate ink and watercolour in the style of Studio Ghibli",
+        "a boy walking a shiba inu",
+        'a sign saying "I am sorry"',
+    ],
+)
+def test_a_whole_phrase_stays_whole(text):
+    assert TypeAdapter(Phrase).validate_python(text) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["Sorry, but that is not allowed", "I'm not comfortable with it", "Unable to generate"]
+)
+def test_a_refusal_in_other_words_is_no_phrase(text):
+    with pytest.raises(ValueError, match="refusal"):
+        TypeAdapter(Phrase).validate_python(text)

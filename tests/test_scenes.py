@@ -85,3 +85,36 @@ def test_numbers_and_rules_reach_neither_caption_nor_prompt():
 def test_a_tag_keeps_its_brackets_and_loses_its_backslashes():
     [scene] = read_scenes(r"kiri \(sky saga\) waves", r"kiri \(sky saga\): blue hair").scenes
     assert scene.prompt == "Kiri (sky saga), blue hair. Kiri (sky saga) waves."
+
+
+@pytest.mark.parametrize(
+    ("scenes", "cast", "last"),
+    [
+        ("Anna meets Tom. / He sits.", "Anna: a nurse / Tom: a sailor", "Tom"),
+        ("Kiri meets Zed. / She sits. / He sits.", "Kiri: tall / Zed: short", "Zed"),
+        ("Anna meets Tom. / Tom picks apples and eats them.", "Anna: a / Tom: b", "Tom"),
+        ("Anna meets Tom. / Leaves fall; they cover the road.", "Anna: a / Tom: b", ""),
+        ("Anna meets Tom. / The bell rings and they run.", "Anna: a / Tom: b", "Anna, Tom"),
+        ("Anna meets Tom. / His face in close-up.", "Anna: a / Tom: b", "Tom"),
+        ("A cat naps. / The robot beeps. / It rolls off.", "Cat: a tabby / Robot: tin", "Robot"),
+        ("Moon waves. / The moon rises.", "Sailor Moon: a", ""),
+        ("The man sits. / A young man arrives.", "Old Man: a", ""),
+        ("The camera pans.", "Camera: 35mm / Color palette: amber / Setting (all): a quay", ""),
+    ],
+)
+def test_only_those_who_are_meant_are_in_a_scene(scenes, cast, last):
+    assert who(scenes, cast)[-1] == last
+
+
+def test_a_pronoun_in_doubt_is_reported():
+    [note] = read_scenes("Kiri meets Zed.\nShe sits.", "Kiri: tall\nZed: short").notes
+    assert note.startswith("“she” in scene 2 is read as Kiri")
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["Scene 1 ", "1.", "2)", "Scene One: ", "Page 1, Panel 2: ", "Panel 3 (wide): ", "[Scene 4] "],
+)
+def test_any_label_and_heading_is_left_out(label):
+    read = read_scenes(f"# The Courier\nAct II\n{label}A door\n3 - 2 - 1 - liftoff", "")
+    assert [scene.caption for scene in read.scenes] == ["A door", "3 - 2 - 1 - liftoff"]

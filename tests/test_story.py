@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prompt_atelier.core.errors import InputError
+from prompt_atelier.methods.poemtale.cast import read_cast
 from prompt_atelier.methods.poemtale.scenes import read_scenes
 from prompt_atelier.methods.poemtale.segment import segment_poem
 from prompt_atelier.methods.poemtale.settings import RefineSettings, SegmentSettings
@@ -129,6 +130,52 @@ def test_a_new_poem_starts_a_new_story_and_the_old_one_comes_back(desk):
     assert len(desk.run(poem("Trams clang downtown,\nneon drips on asphalt."))) == 1
     assert "a new story" in desk.notes[0] and not desk.story.cast
     assert desk.run(poem()) == first and desk.cost == (0, 0)
+
+
+def test_poems_that_share_some_words_or_a_line_are_stories_of_their_own(desk):
+    first = desk.story.panels
+    lamb = "She had a little lamb,\nits fleece was white as snow,\nand he was sure to go.\nThe End"
+    hill = "They went up the hill\nto fetch a pail of water,\nand both fell down.\nThe End"
+    for text in (lamb, hill):
+        desk.run(poem(text))
+        assert "a new story" in desk.notes[0]
+    assert desk.run(poem()) == first and desk.cost == (0, 0)
+
+
+def test_stanzas_that_are_taken_out_and_put_back_bring_their_panels(desk):
+    desk.edit(2, kept=True)
+    first = desk.run()
+    assert len(desk.run(poem(STANZAS[0]))) == 2
+    assert desk.run(poem()) == first and desk.cost == (0, 0) and not desk.story.set_aside
+
+
+def test_new_words_in_the_place_of_a_deleted_panel_get_one(desk):
+    desk.story = desk.story.but(panels=desk.story.panels[1:])
+    verse = "Trams clang downtown,\nneon drips on asphalt,\nsirens fade\nuntil dawn."
+    assert desk.run(poem(ORCHARD.replace(STANZAS[0], verse)))[0].caption == verse
+
+
+def test_a_recut_counts_also_beside_a_change_of_the_text(desk):
+    assert len(desk.run(poem(ORCHARD.replace("silver snail", "toad"), panels=4))) == 4
+
+
+def test_a_typed_cast_replaces_the_written_one_and_its_numbers_stay_with_their_lines(desk):
+    cast = read_cast("Style: ink\nNana (panels 1, 3): a hat\nPip (panel 2): a cap\nPanel 2: dusk")
+    first = desk.run(poem_draft(segment_poem(ORCHARD, FakeTagger()), cast))
+    assert [panel.members for panel in first[:4]] == [["nana"], ["pip"], ["nana"], []]
+    assert first[1].take.job.prompt.startswith("Ink. Pip, a cap. Dusk.")
+
+    longer = f"Pip wakes first,\nas always,\nand looks outside.\n\n{ORCHARD}"
+    for cost in [(1, 1), (0, 0)]:
+        new, *rest = desk.run(poem_draft(segment_poem(longer, FakeTagger()), cast))
+        assert (new.members, desk.cost) == (["pip"], cost)
+        assert [panel.picture for panel in rest] == [panel.picture for panel in first]
+
+
+def test_a_poem_that_joins_a_panel_made_by_hand_gets_its_cast(tmp_path):
+    desk = Desk(tmp_path)
+    desk.story = Story(panels=[Panel(id="own", scene="An empty hive")])
+    assert len(desk.run(poem())) == 9 and desk.story.cast
 
 
 def test_a_kept_picture_outlasts_another_model_and_a_reroll_costs_one(desk):

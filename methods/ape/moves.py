@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from ...core import limits
+from ...core.dictionary import is_word
 from ...core.errors import InputError
 from ...core.matching import content_words, key_of
 from ...core.requirements import Requirement, quoted, read_requirements, typed
@@ -39,8 +40,14 @@ def apply_move(turn: Turn, move: Move) -> Turn:
 
 def is_rewording(old: str, new: str) -> bool:
     before, after = content_words(old), content_words(new)
-    kept = sum(bool(get_close_matches(word, after, 1, _TYPO)) for word in before)
-    return kept >= _REWORDING * len(before)
+    kept = [word for word in before if word in after or _is_typo(word, after)]
+    return len(kept) >= _REWORDING * len(before)
+
+
+def _is_typo(word: str, others: set[str]) -> bool:
+    """A horse is no misspelt house."""
+    close = get_close_matches(word, others, 1, _TYPO)
+    return bool(close) and not (is_word(word) and is_word(close[0]))
 
 
 def reworded(turn: Turn, prompt: str, stated: Sequence[Requirement]) -> Turn:
@@ -74,9 +81,14 @@ def _edited(turn: Turn, lines: list[Requirement]) -> Turn:
                 "skipped": [*turn.skipped, gone.key],
             }
         )
+    added: dict[str, Requirement] = {}
     for line in lines:
-        if line.key not in shown or line.value != shown[line.key].value:
-            turn = _with(turn, line)
+        if line.key in added and line.value != added[line.key].value:  # A hat, and a scarf too.
+            added[line.key] = typed(line.feature, f"{added[line.key].value}, {line.value}")
+        elif line.key not in shown or line.value != shown[line.key].value:
+            added[line.key] = line
+    for line in added.values():
+        turn = _with(turn, line)
     return turn
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ...core import limits
 from ...core.errors import InputError
-from ...core.matching import key_of
+from ...core.matching import content_words, key_of
 from .lines import DIVIDER, without_markdown, written_lines
 
 _FORM = (
@@ -22,9 +22,12 @@ _EVERYWHERE = re.compile(
     rf"(?:in )?(?:all|every|always|everywhere)(?: {_PANEL_WORD})?", re.IGNORECASE
 )
 _AGE = re.compile(r"(?:aged? )?(\d{1,3})(?: years? old| y/?o)?", re.IGNORECASE)
-# Entries under these names describe every picture, and are nobody.
-_SHARED = ("style", "art style", "medium", "palette", "colours", "mood", "lighting", "setting")
-_SHARED_KEYS = {key_of(name) for name in (*_SHARED, "location", "background", "time", "place")}
+# An entry whose name holds only these words describes every picture, and is nobody.
+_SHARED_WORDS = content_words(
+    "style medium palette colour scheme mood lighting setting location background time place "
+    "weather season era period camera lens atmosphere tone technique"
+)
+_QUALIFIERS = content_words("art visual overall general day year illustration drawing")
 _HEADINGS = {"cast", "character", "cast and style", "cast list"}
 
 
@@ -95,7 +98,7 @@ def read_cast(text: str, panel_count: int | None = None) -> Cast | None:
             raise InputError(
                 f"Line {line.number} of the cast, {line.text!r}, cannot be read. {_FORM}"
             )
-        if key_of(name) in _SHARED_KEYS and not entry[2] and not name.lower().startswith("the "):
+        if _is_shared(name) and (not entry[2] or _EVERYWHERE.fullmatch(entry[2].strip("() "))):
             styles.append(look)
         elif re.fullmatch(rf"{_PANEL_WORD} [\d, –-]+", name, re.IGNORECASE):
             for panel in _read_panels(name, name, panel_count):
@@ -110,7 +113,12 @@ def read_cast(text: str, panel_count: int | None = None) -> Cast | None:
 def plain_name(name: str) -> str:
     """A name that `read_cast` reads back as the same character."""
     name = " ".join(re.sub(r"[:：()（）\[\]*_`]", " ", name).split()).strip("-+•#> .,")
-    return f"the {name.lower()}" if key_of(name) in _SHARED_KEYS and " " not in name else name
+    return f"the {name.lower()}" if _is_shared(name) else name
+
+
+def _is_shared(name: str) -> bool:
+    said = content_words(name) - _QUALIFIERS
+    return bool(said) and said <= _SHARED_WORDS and not name.lower().startswith("the ")
 
 
 def _character(

@@ -10,7 +10,9 @@ from ...core.words import words
 from .lines import SENTENCE_END, Line
 
 _TITLE_WORDS = 12
-_TITLE_MARK = regex.compile(r"#+ (.+)|title: ?(.+)|\*\*(.+)\*\*|《(.+)》", regex.IGNORECASE)
+_TITLE_MARK = regex.compile(
+    r"#+ (.+)|title: ?(.+)|\*\*([^*]*[^*,;!])\*\*|《(.+)》", regex.IGNORECASE
+)
 _NAME = r"(?:\p{Lu}[\w.'’-]* ){0,4}\p{Lu}[\w'’-]*"
 _BYLINE = regex.compile(
     rf"(?:[Bb]y |BY |[—–-] ?)(?:{_NAME} (?:\p{{Ll}}{{2,3}} ){{1,2}})?{_NAME}"

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from ...core.matching import ARTICLES, FUNCTION_WORDS, lemma
+from ...core.dictionary import is_word
+from ...core.matching import ARTICLES, lemma
+from ...core.requirements import COLOURS
 from ...core.words import words
 from .beings import kind_of
 from .cast import Character
+from .pronouns import Pronouns
 
 
 def _set(text: str) -> frozenset[str]:
@@ -19,20 +22,12 @@ def _set(text: str) -> frozenset[str]:
 _ALSO_WORDS = _set(
     "art ash bill bob buck chase cliff daisy dawn don drew faith frank grace grant hazel heather "
     "holly hope iris ivy jack joy june lily mark may miles pat pearl penny poppy ray rob rose "
-    "ruby sandy sky sue summer violet will willow brown green grey gray white black hill wood stone"
+    "ruby sandy sky sue summer violet will willow brown green grey gray white black hill wood "
+    "stone amber autumn brook clay coral crystal fern forest hunter jade olive rain river sage "
+    "storm"
 )
 _TITLES = _set("mr mrs ms miss dr sir lady old young little big aunt uncle captain king queen")
-_FEMALE = _set("woman girl lady mother sister daughter grandmother aunt queen princess wife witch")
-_MALE = _set("man boy gentleman father brother son grandfather grandson uncle king prince husband")
-_FEMALE |= _set("she her mrs ms miss female")
-_MALE |= _set("he his mr sir male beard bearded")
-# Not the "her" of "her bicycle", nor the "it" of "it rains".
-_PRONOUN = regex.compile(
-    r"\b(she|he|him|they|them|both)\b|\b(her)(?=\W*$|[,.;!?]| \L<after_her>\b)"
-    r"|^(it) (?!is|was|rains|snows|gets|grows)",
-    regex.IGNORECASE,
-    after_her=sorted(FUNCTION_WORDS | {"up", "down", "home", "away"}),
-)
+_OPPOSITES = _set("old young little big small tall first second elder younger") | COLOURS
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}]")
 
 
@@ -51,66 +46,26 @@ def named_in(text: str, cast: Sequence[Character]) -> list[Character]:
         if _UNSPACED.search(form[0]) and "".join(form) in "".join(left):
             found.add(character)
         for start in range(len(left) - len(form) + 1):
-            if all(map(_is_one_word, form, left[start:])):
+            before = left[start - 1] if start else ""
+            if all(map(_is_one_word, form, left[start:])) and not (
+                len(form) == 1 and _is_about_another(character, before, left[start])
+            ):
                 found.add(character)
                 left[start : start + len(form)] = ["-"] * len(form)
     return [character for character in cast if character in found]
 
 
-def present_in(scenes: Sequence[str], cast: Sequence[Character]) -> list[list[Character]]:
-    """For each scene, in the cast's order. A pronoun stands for the latest character that fits."""
-    present = []
-    latest: list[list[Character]] = []
+def present_in(
+    scenes: Sequence[str], cast: Sequence[Character]
+) -> tuple[list[list[Character]], list[str]]:
+    """For each scene, in the cast's order; and a note on each pronoun that is in doubt."""
+    present, pronouns = [], Pronouns(cast)
     for number, scene in enumerate(scenes, 1):
         here = named_in(scene, cast)
         here += [c for c in cast if c.panels and number in c.panels and c not in here]
-        for pronoun in _PRONOUN.finditer(scene):
-            word = pronoun[pronoun.lastindex or 0].lower()
-            # "Tom waves to him" needs a second person, and "Tom waves, and he smiles" does not.
-            is_object = word in ("him", "her") and len(here) == 1
-            if is_object or not _meant_by(word, [here]):
-                earlier = [[c for c in group if not is_object or c not in here] for group in latest]
-                here += [
-                    c for c in _meant_by(word, earlier) or _only_fit(word, cast) if c not in here
-                ]
-        latest = [here, *latest] if here else latest
+        here = pronouns.with_those_meant(scene, number, here)
         present.append([c for c in cast if c in here or c.is_everywhere])
-    return present
-
-
-def _meant_by(pronoun: str, groups: Sequence[list[Character]]) -> list[Character]:
-    """`groups` are the characters of earlier scenes, the latest first."""
-    if pronoun in ("they", "them", "both"):
-        seen: list[Character] = []
-        for group in groups:
-            seen += [each for each in group if each not in seen]
-            if len(seen) > 1:
-                break
-        return seen if len(seen) > 1 or len(groups) > 1 else []
-    fitting = [each for group in groups for each in group if _fit(pronoun, each)]
-    return sorted(fitting, key=lambda each: -_fit(pronoun, each))[:1]
-
-
-def _only_fit(pronoun: str, cast: Sequence[Character]) -> list[Character]:
-    """Before anyone has been named, a pronoun counts only if the cast leaves no doubt."""
-    if pronoun in ("they", "them", "both"):
-        return list(cast) if len(cast) <= 2 else []
-    fitting = [each for each in cast if _fit(pronoun, each) == 2]
-    return fitting if len(fitting) == 1 else []
-
-
-def _fit(pronoun: str, character: Character) -> int:
-    """2 if the pronoun suits the character, 1 if it might, and 0 if it cannot."""
-    said = set(words(f"{character.name} {character.look}".casefold()))
-    is_animal = "animals" in (kind_of(character.name), kind_of(character.look))
-    if pronoun == "it":
-        return 2 if is_animal else 0
-    own, other = (_FEMALE, _MALE) if pronoun in ("she", "her") else (_MALE, _FEMALE)
-    if said & own:
-        return 2
-    if said & other:
-        return 0
-    return 1 if is_animal else 2
+    return present, pronouns.doubts
 
 
 def _forms(cast: Sequence[Character]) -> Iterator[tuple[list[str], Character]]:
@@ -132,6 +87,18 @@ def _parts(name: str) -> list[str]:
     if all(word[0].isupper() for word in found) and not kind_of(name):
         return [word for word in found if word.casefold() not in _TITLES | ARTICLES]
     return found[-1:]
+
+
+def _is_about_another(character: Character, before: str, written: str) -> bool:
+    """For one word of a longer name. The moon is not Sailor Moon, nor a young man the old man."""
+    name = [word for word in words(character.name) if word.casefold() not in ARTICLES]
+    own = set(map(lemma, name))
+    if len(name) < 2 or written.casefold() in map(str.casefold, character.other_names):
+        return False
+    if own & _OPPOSITES and lemma(before) in _OPPOSITES - own:
+        return True
+    is_proper = all(word[0].isupper() for word in name) and not kind_of(character.name)
+    return is_proper and written.islower() and is_word(written)
 
 
 def _plain(word: str) -> str:

@@ -8,14 +8,21 @@ from ...core import limits
 from ...core.errors import InputError
 from .cast import Cast, read_cast
 from .lines import DIVIDER, without_markdown, written_lines
-from .presence import present_in
+from .presence import named_in, present_in
 
-_LABEL = r"(?:scene|panel|shot|page|frame|spread) ?#?\d{1,3}[a-z]?"
+_NUMBER = (
+    r"(?:#?\d{1,3}(?:\.\d{1,2})?[a-z]?|one|two|three|four|five|six|seven|eight|nine|ten|eleven"
+    r"|twelve)\b"
+)
+_LABEL = rf"(?:scene|panel|shot|page|frame|spread|image|picture) ?{_NUMBER}"
+_LABELS = rf"{_LABEL}(?:,? {_LABEL})*"
 _NUMBERING = regex.compile(
-    rf"^(?:{_LABEL}(?: ?[.:：)–—-] ?|$)|"
-    r"[(#]?\d{1,3}(?:[.:)](?: |$)|[、：）] ?| [–—-] )|#\d{1,3} )",
+    rf"^(?:\[{_LABELS}\] ?|{_LABELS}(?: ?[.:：)–—-] ?|$| (?=(?-i:\p{{Lu}})|\())"
+    r"|[(#]?\d{1,3}(?:[.:)](?: |$|(?=\p{L}))|[、：）] ?| [–—-] (?!\d))|#\d{1,3} )",
     regex.IGNORECASE,
 )
+_BRACKETED_SHOT = regex.compile(r"^\(([^()]+)\): ?")
+_HEADING = regex.compile(rf"(?:act|chapter|part) (?:{_NUMBER}|[IVX]+)[.:]?|title:.*", regex.I)
 _SHOT = regex.compile(
     r"^(?:extreme |medium )?(?:close[- ]?up|(?:wide|long|medium|establishing|aerial|overhead) shot"
     r"|(?:low|high)[- ]angle(?: shot)?|bird['’]s[- ]eye view|over the shoulder|wide|pov|e?cu|[mw]s)"
@@ -31,12 +38,15 @@ class Scene:
     """The scene without a direction for the camera, such as "Close-up:"."""
     prompt: str
     characters: tuple[str, ...]
+    named: tuple[str, ...]
+    """Those of them who would be here whatever the scene's number."""
 
 
 @dataclass(frozen=True)
 class SceneList:
     scenes: list[Scene]
-    cast: Cast
+    given: Cast
+    """As the artist typed it."""
     notes: list[str]
     """What was read as something other than it might have been."""
 
@@ -47,8 +57,9 @@ def read_scenes(text: str, cast_text: str) -> SceneList:
     captions, skipped = [], []
     for line in written_lines(text):
         caption = without_markdown(_NUMBERING.sub("", without_markdown(line.text)))
-        if caption and not DIVIDER.fullmatch(line.text):
-            captions.append(caption)
+        is_heading = _HEADING.fullmatch(caption) or line.text == f"# {caption}"
+        if caption and not (is_heading or DIVIDER.fullmatch(line.text)):
+            captions.append(_BRACKETED_SHOT.sub(r"\1: ", caption))
         else:
             skipped.append(f"{line.text} (line {line.number})")
     if not captions:
@@ -56,7 +67,7 @@ def read_scenes(text: str, cast_text: str) -> SceneList:
     limits.check_limit(len(captions), limits.PANELS, "scenes", "Split the story.")
 
     given = read_cast(cast_text, len(captions)) or Cast("", ())
-    present = present_in(captions, given.characters)
+    present, doubts = present_in(captions, given.characters)
     placed = tuple(
         replace(each, panels=frozenset(n for n, here in enumerate(present, 1) if each in here))
         for each in given.characters
@@ -69,11 +80,13 @@ def read_scenes(text: str, cast_text: str) -> SceneList:
         for each in placed
         if not each.panels
     ]
-    scenes = [
-        Scene(text, _caption(text), cast.prompt(n, text), tuple(c.name for c in cast.present(n)))
-        for n, text in enumerate(captions, 1)
-    ]
-    return SceneList(scenes, cast, [*given.notes, *notes])
+    scenes = []
+    for n, (text, here) in enumerate(zip(captions, present, strict=True), 1):
+        by_name = named_in(text, given.characters)
+        named = tuple(c.name for c in here if c in by_name or n not in (c.panels or ()))
+        names = tuple(c.name for c in here)
+        scenes.append(Scene(text, _caption(text), cast.prompt(n, text), names, named))
+    return SceneList(scenes, given, [*given.notes, *notes, *doubts])
 
 
 def _caption(scene: str) -> str:

@@ -59,6 +59,7 @@ class Segmentation:
     breaks: tuple[Line, ...]
     starts: tuple[int, ...]
     """The first unit of each segment."""
+    settings: SegmentSettings
 
     @property
     def notes(self) -> list[str]:
@@ -119,6 +120,7 @@ def segment_poem(
         tuple(tags),
         poem.breaks,
         tuple(cuts),
+        settings,
     )
 
 

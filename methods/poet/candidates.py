@@ -10,13 +10,15 @@ from ...core.ask import Asker, Question
 from ...core.errors import InputError, ReplyError
 from ...core.matching import content_words, lemma, mentions
 from ...core.pictures import RenderJob
-from ...core.requirements import Requirement, read_requirements, unmet
+from ...core.requirements import COLOURS, Requirement, read_requirements, unmet
 from ...core.seeds import derive_seed
 from ...core.words import split_feature, words
 from .instructions import Rewrite, Trait, Traits, sorting_messages, writing_messages
 from .profile import Profile, read_profile
 from .settings import ExpansionSettings
 
+_LEAD_IN = re.compile(r"^(?:no|any|anything with|too (?:much|many)) ", re.IGNORECASE)
+_ABSENT = re.compile(r"\b(?:no|without)(?: any)? \w+", re.IGNORECASE)
 # More changes than this crowd the artist's own words out of a prompt.
 _MOST_CHANGES = 4
 _SORTING_TOKENS = 1536
@@ -120,9 +122,18 @@ def _read_locks(text: str) -> tuple[Requirement, ...]:
 def _is_avoided(text: str, brief: Brief) -> bool:
     """What the artist's own prompt or locks ask for is wanted this time."""
     asked_for = ", ".join([brief.prompt, *brief.locked])
-    entries = (re.split(r"[,;，、]| or ", entry) for entry in brief.profile.avoids)
-    phrases = (phrase for entry in entries for phrase in entry)
-    return any(mentions(text, each) and not mentions(asked_for, each) for each in phrases)
+    phrases = (phrase for entry in brief.profile.avoids for phrase in avoided_in(entry))
+    shown = _ABSENT.sub("", text)
+    return any(mentions(shown, each) and not mentions(asked_for, each) for each in phrases)
+
+
+def avoided_in(entry: str) -> Iterator[str]:
+    """The things in "no snow (too cold), rain and night". Black and white is one thing."""
+    for listed in re.split(r"[,;/，、]|\bor\b", re.sub(r"\(.*?\)", "", entry)):
+        parts = re.split(r"\band\b|&", listed)
+        is_one = len(parts) > 1 and content_words(" ".join(words(listed)[:3])) <= COLOURS
+        for part in [listed] if is_one else parts:
+            yield _LEAD_IN.sub("", part.strip())
 
 
 def _sort_traits(brief: Brief, asker: Asker, settings: ExpansionSettings, seed: int) -> list[Trait]:

@@ -116,10 +116,9 @@ def questions_needed(world, seed, shuffled=False, goal=0.9, **settings):
     while True:
         result = take_turn(session, Brief("an app icon", seed=seed), model, endless)
         turn, session = result.turn, result.session
-        # The feature under question is never shown as assumed. Were the talk to end, it could be.
-        ended = take_turn(
-            session.then(generate=True), Brief("an app icon", seed=seed), model, endless
-        )
+        # As if the talk ended here by its limit. Only then can the open feature be assumed too.
+        limited = endless.model_copy(update={"max_questions": turn.asked})
+        ended = take_turn(session, Brief("an app icon", seed=seed), model, limited)
         if world.share(wanted, ended.turn.requirements) >= goal:
             return turn.asked
         feature = order[turn.asked].name if shuffled else turn.question.feature

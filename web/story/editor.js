@@ -1,9 +1,10 @@
 // One Story Board node's story: its edits, their undo, and what runs bring back.
 import { queueRun } from "../runs.js";
-import { newPanel } from "./edits.js";
+import { newPanel, panelOf } from "./edits.js";
 import { merged, same } from "./merge.js";
 
 const EMPTY = { version: 1, title: "", byline: "", style: "", cast: [], panels: [], draft: { lines: [] } };
+const textOf = (line) => line.text;
 
 // With every field, also where a headless client left some out. Undefined if the text is damaged.
 export function readStory(text) {
@@ -46,7 +47,16 @@ export class Editor {
 
   undo() {
     const { before, after } = this.#steps.pop();
-    this.input.text = JSON.stringify(merged(after, this.story, before));
+    const now = this.story;
+    const story = merged(after, now, before);
+    for (const { id, scene, written, picture } of before.panels) {
+      // The edit emptied this scene, so what a model has written there since goes with the edit.
+      const [edited, present] = [after, now].map((each) => panelOf(each, id));
+      if (scene && edited?.scene === "" && present && present.scene === present.written) {
+        Object.assign(panelOf(story, id), { scene, written, picture });
+      }
+    }
+    this.input.text = JSON.stringify(story);
   }
 
   // A run sends the story again after each few pictures.
@@ -58,6 +68,8 @@ export class Editor {
     this.#last = { sent, result, hasEnded: isHeld !== undefined };
     if (!same(readStory(sent), result)) this.notes = notes;
     this.status = this.fault = "";
+    // Earlier states refer to the lines of the earlier text.
+    if (!same(now.draft.lines.map(textOf), result.draft.lines.map(textOf))) this.#steps = [];
     const story = merged(base, now, result);
     this.input.text = same(story, result) ? text : JSON.stringify(story);
     // The story is in the workflow now, so the pages that are made from it will hold it.

@@ -51,8 +51,9 @@ export function split(story, id, at) {
     second.lines = lines.splice(ends.indexOf(nearest(ends)) + 1);
     [panel.caption, second.caption] = [lines, second.lines].map((own) => captionOf(story, own));
   } else {
-    const gaps = [...caption.matchAll(caption.includes("\n") ? /\n/g : /\s/g)].map(({ index }) => index);
-    const cut = gaps.length ? nearest(gaps) : caption.length;
+    // Between lines, else words, else the characters of a script without spaces.
+    const gaps = [/\n/g, /\s/g, /(?<=.)./gu].map((gap) => [...caption.matchAll(gap)]).find(({ length }) => length);
+    const cut = gaps ? nearest(gaps.map(({ index }) => index)) : caption.length;
     [panel.caption, second.caption] = [caption.slice(0, cut).trim(), caption.slice(cut).trim()];
   }
   // No model wrote this scene, and there may be none to write the second half's.

@@ -52,6 +52,9 @@ class DraftLine(Stored):
     direction: _Text = ""
     """What the cast adds to its panel, as in "Panel 2: a close-up"."""
     members: list[str] = []
+    """Those whom it names."""
+    listed: list[str] = []
+    """Those whom the cast puts here by a panel's number."""
 
 
 class Draft(Stored):
@@ -62,6 +65,16 @@ class Draft(Stored):
     style: _Text = ""
     cast: list[Member] = []
     lines: list[DraftLine] = Field(default=[], max_length=2 * limits.POEM_LINES)
+    listed: dict[str, list[int]] = {}
+    """The panel numbers that the cast gives each member, as the artist typed them."""
+    directions: dict[str, str] = {}
+    """The same for directions."""
+    cutting: str = ""
+    """Stands for the settings that cut the poem."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [line.text.strip() for line in self.lines]
 
     def caption_of(self, lines: Sequence[int]) -> str:
         return "".join(self.lines[n].before + self.lines[n].text for n in lines).strip()
@@ -70,7 +83,8 @@ class Draft(Stored):
         return " ".join(self.lines[n].scene for n in lines).strip()
 
     def members_of(self, lines: Sequence[int]) -> list[str]:
-        return list(dict.fromkeys(each for n in lines for each in self.lines[n].members))
+        own = [self.lines[n] for n in lines]
+        return list(dict.fromkeys(each for line in own for each in line.members + line.listed))
 
     def segments(self) -> list[list[int]]:
         """The lines of each panel that the draft proposes."""
@@ -136,6 +150,8 @@ class Panel(Stored):
     """Its lines in the draft. A panel that the artist inserted has none."""
     written: _Text = ""
     """The scene as the language model wrote it. Where `scene` differs, it is the artist's."""
+    lost: _Text = ""
+    """The lines that the draft has taken from it. It gets them back when they return."""
 
     @property
     def take(self) -> Take | None:
@@ -150,8 +166,10 @@ class Story(Stored):
     cast: list[Member] = Field(default=[], max_length=limits.CAST_MEMBERS)
     panels: list[Panel] = Field(default=[], max_length=limits.PANELS)
     draft: Draft = Draft()
-    previous: Story | None = None
-    """The story before a wholly new text. It comes back with its own text."""
+    set_aside: list[Panel] = []
+    """Panels that left with their lines, the latest first."""
+    previous: list[Story] = []
+    """The stories before each wholly new text, the latest first. Each returns with its text."""
     hold: bool = Field(default=False, exclude=True)
     """Set by the canvas. It stores a changed story first, and then runs again for the pages."""
 

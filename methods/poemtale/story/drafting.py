@@ -28,26 +28,29 @@ def poem_draft(found: Segmentation, cast: Cast | None = None) -> Draft:
                     is_cut=unit.is_cut,
                     mood=found.segments[panel - 1].emotion,
                     direction=cast.directions.get(panel, ""),
-                    members=_ids_in(cast, panel),
+                    members=[key_of(c.name) for c in cast.characters if c.panels is None],
+                    listed=_listed_in(cast, panel),
                 )
             )
     title, _, byline = found.title.partition("\n")
-    return Draft(title=title, byline=byline, style=cast.style, cast=members_of(cast), lines=lines)
+    cutting = found.settings.model_dump_json()
+    return _draft(cast, lines).but(title=title, byline=byline, cutting=cutting)
 
 
 def scenes_draft(listed: SceneList) -> Draft:
-    cast = listed.cast
+    cast = listed.given
     lines = [
         DraftLine(
             text=scene.caption,
             starts=True,
             scene=scene.scene,
             direction=cast.directions.get(panel, ""),
-            members=_ids_in(cast, panel),
+            members=list(map(key_of, scene.named)),
+            listed=_listed_in(cast, panel),
         )
         for panel, scene in enumerate(listed.scenes, 1)
     ]
-    return Draft(style=cast.style, cast=members_of(cast), lines=lines)
+    return _draft(cast, lines)
 
 
 def read_draft(report: str) -> Draft:
@@ -67,5 +70,15 @@ def members_of(cast: Cast) -> list[Member]:
     return list(members.values())
 
 
-def _ids_in(cast: Cast, panel: int) -> list[str]:
-    return [key_of(character.name) for character in cast.present(panel)]
+def _draft(cast: Cast, lines: list[DraftLine]) -> Draft:
+    return Draft(
+        style=cast.style,
+        cast=members_of(cast),
+        lines=lines,
+        listed={key_of(c.name): sorted(c.panels) for c in cast.characters if c.panels},
+        directions={str(panel): text for panel, text in cast.directions.items()},
+    )
+
+
+def _listed_in(cast: Cast, panel: int) -> list[str]:
+    return [key_of(c.name) for c in cast.characters if panel in (c.panels or ())]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
-from ....core.matching import content_words, lemmas
+from ....core.matching import lemmas
 
 _SAME_LINE = 0.4
-# A text that keeps less than this share of its words is another poem.
+# A text that keeps less than this share of its wording is another poem.
 _SAME_TEXT = 0.3
 
 
@@ -33,9 +34,19 @@ def earlier_lines(old: Sequence[str], new: Sequence[str]) -> list[int | None]:
 
 
 def is_another_text(old: Sequence[str], new: Sequence[str]) -> bool:
-    before, after = content_words(" ".join(old)), content_words(" ".join(new))
-    shares_a_line = bool(set(old) & set(new))
-    return not shares_a_line and len(before & after) < _SAME_TEXT * min(len(before), len(after))
+    """By pairs of neighbouring words, since any two poems share many single ones."""
+    before, after = (
+        {pair for line in text for pair in pairwise(["", *lemmas(line)])} for text in (old, new)
+    )
+    return len(before & after) < _SAME_TEXT * min(len(before), len(after))
+
+
+def are_alike(old: str, new: str) -> bool:
+    return old == new or _likeness(set(lemmas(old)), set(lemmas(new))) >= _SAME_LINE
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    return len(one & other) / max(1, len(one | other))
 
 
 def _reworded(old: dict[int, str], new: dict[int, str]) -> dict[int, int]:
@@ -45,7 +56,7 @@ def _reworded(old: dict[int, str], new: dict[int, str]) -> dict[int, int]:
     left, found = {n: set(lemmas(text)) for n, text in old.items()}, {}
     for n, text in new.items():
         words = set(lemmas(text))
-        shares = {k: len(words & own) / max(1, len(words | own)) for k, own in left.items()}
+        shares = {k: _likeness(words, own) for k, own in left.items()}
         if shares and max(shares.values()) >= _SAME_LINE:
             found[n] = max(shares, key=shares.__getitem__)
             del left[found[n]]

@@ -1,17 +1,12 @@
 """Brings a story up to date with its draft. Only what the draft has changed is changed."""
 
 from dataclasses import dataclass
-from itertools import count, groupby, pairwise
-from typing import TypeVar
 
 from ....core import limits
-from ....core.matching import key_of
-from ....core.seeds import derive_seed
 from ..presence import named_in
-from .document import Draft, Member, Panel, Story
+from .document import Draft, DraftLine, Story
 from .lineage import earlier_lines, is_another_text
-
-T = TypeVar("T")
+from .revising import Revision
 
 
 @dataclass(frozen=True)
@@ -24,172 +19,60 @@ def updated(story: Story, draft: Draft, seed: int = 0) -> Updated:
     """`seed` is for new panels."""
     if draft == story.draft:
         return Updated(story, [])
-    notes = []
-    if story.panels and is_another_text(_texts(story.draft), _texts(draft)):
-        earlier, left = story.previous, story.but(previous=None)
-        if earlier and not is_another_text(_texts(earlier.draft), _texts(draft)):
-            story, notes = earlier.but(previous=left), ["The earlier story is back with its text."]
+    notes: list[str] = []
+    if story.panels and is_another_text(story.draft.texts, draft.texts):
+        story, notes = _story_of(draft, story)
+    earlier = earlier_lines(story.draft.texts, draft.texts)
+    draft = _with_numbers_carried(story.draft, draft, earlier)
+    steps = [draft]
+    if story.draft.cutting != draft.cutting and story.draft.texts not in ([], draft.texts):
+        steps.insert(0, _cut_as_before(story.draft, draft, earlier))
+    for step in steps:
+        if step != story.draft:
+            revision = Revision(story, step, seed)
+            story, notes = revision.result(), notes + revision.notes
+    return Updated(story, notes)
+
+
+def _story_of(draft: Draft, story: Story) -> tuple[Story, list[str]]:
+    """For a text that is not `story`'s: the earlier story that it belongs to, or a new one."""
+    known = [story.but(previous=[]), *story.previous]
+    for place, own in enumerate(story.previous, 1):
+        if not is_another_text(own.draft.texts, draft.texts):
+            others = known[:place] + known[place + 1 :]
+            return own.but(previous=others), ["The earlier story is back with its text."]
+    notes = ["A new text, so a new story. The last one comes back if you put its text back."]
+    for oldest in known[limits.EARLIER_STORIES :]:
+        name = oldest.title or oldest.panels[0].caption[:30]
+        notes.append(f"The oldest story, “{name}”, is now only in the pages saved from it.")
+    return Story(previous=known[: limits.EARLIER_STORIES]), notes
+
+
+def _with_numbers_carried(old: Draft, new: Draft, earlier: list[int | None]) -> Draft:
+    """Panel numbers that the artist has not retyped stay with the lines that they first meant."""
+    unchanged = [m for m in new.cast if m.id in new.listed.keys() & old.listed.keys()]
+    unchanged = [m for m in unchanged if new.listed[m.id] == old.listed[m.id]]
+    ids, characters = {m.id for m in unchanged}, [m.character for m in unchanged]
+
+    def carried(line: DraftLine, at: int | None) -> DraftLine:
+        if at is None:
+            named = named_in(line.text, characters)
+            listed, direction = [m.id for m in unchanged if m.character in named], ""
         else:
-            story = Story(previous=left)
-            notes = [
-                "A new text, so a new story. The last one comes back if you put its text back."
-            ]
-    update = _Update(story, draft, seed)
-    return Updated(update.result(), notes + update.notes)
-
-
-def _texts(draft: Draft) -> list[str]:
-    return [line.text.strip() for line in draft.lines]
-
-
-def _followed(own: T, old: T, new: T) -> T:
-    """The draft's new value, unless the artist has changed the old one."""
-    return new if own == old else own
-
-
-class _Update:
-    def __init__(self, story: Story, draft: Draft, seed: int) -> None:
-        self.notes: list[str] = []
-        self._story, self._old, self._new, self._seed = story, story.draft, draft, seed
-        self._earlier = earlier_lines(_texts(story.draft), _texts(draft))
-        self._owners = {n: panel for panel in story.panels for n in panel.lines}
-        self._ids = {panel.id for panel in story.panels}
-        self._cast = self._merged_cast()
-
-    def result(self) -> Story:
-        story, old, new = self._story, self._old, self._new
-        own_lines, new_groups = self._dealt_lines()
-        panels = [self._revised(panel, own_lines[panel.id]) for panel in story.panels]
-        ordered = self._ordered(
-            [each for each in panels if each], list(map(self._new_panel, new_groups))
-        )
-        limits.check_limit(len(ordered), limits.PANELS, "panels", "Split the story.")
-        known = {member.id for member in self._cast}
-        return story.but(
-            title=_followed(story.title, old.title, new.title),
-            byline=_followed(story.byline, old.byline, new.byline),
-            style=_followed(story.style, old.style, new.style),
-            cast=self._cast,
-            panels=[p.but(members=[m for m in p.members if m in known]) for p in ordered],
-            draft=new,
+            listed = [each for each in old.lines[at].listed if each in ids]
+            direction = old.lines[at].direction
+        return line.but(
+            listed=[each for each in line.listed if each not in ids] + listed,
+            direction=direction if old.directions == new.directions else line.direction,
         )
 
-    def _merged_cast(self) -> list[Member]:
-        old, new = ({m.id: m for m in draft.cast} for draft in (self._old, self._new))
-        own = {m.id: _followed(m, old.get(m.id), new.get(m.id)) for m in self._story.cast}
-        added = [member for key, member in new.items() if key not in old and key not in own]
-        return [*filter(None, own.values()), *added]
+    return new.but(lines=list(map(carried, new.lines, earlier)))
 
-    def _dealt_lines(self) -> tuple[dict[str, list[int]], list[list[int]]]:
-        """The new lines of each panel by its id, and the lines of each panel that is to be made."""
-        owners = self._new_owners()
-        own_lines: dict[str, list[int]] = {panel.id: [] for panel in self._story.panels}
-        groups = []
-        for segment in self._new.segments():
-            for owner, run in groupby(segment, lambda n: owners.get(n, "")):
-                if owner == "":
-                    groups.append(list(run))
-                elif owner is not None:
-                    own_lines[owner] += run
-        for key, lines in own_lines.items():
-            cuts = [place for place, n in enumerate(lines) if place and self._is_new_cut(n)]
-            own_lines[key], *rest = (lines[a:b] for a, b in pairwise([0, *cuts, len(lines)]))
-            groups += rest
-        return own_lines, groups
 
-    def _new_owners(self) -> dict[int, str | None]:
-        """Each new line's panel. None if the artist deleted that, and no entry if it needs one."""
-        old, new = self._old, self._new
-        was = {n: self._owners.get(at) for n, at in enumerate(self._earlier) if at is not None}
-        is_recut = _texts(old) == _texts(new) and not any(map(self._is_new_cut, was))
-        if is_recut:  # The same text, so any other cuts come from the settings.
-            proposed, earlier = new.segments(), old.segments()
-            return {
-                n: panel.id if panel else None
-                for n, panel in was.items()
-                if not panel
-                or panel.lines in proposed
-                or panel.lines not in earlier
-                or self._is_the_artists(panel)
-            }
-        owners = {n: panel.id if panel else None for n, panel in was.items()}
-        for segment in new.segments():  # An added line joins the nearest one of its stanza.
-            placed = [n for n in segment if owners.get(n)]
-            for n in (n for n in segment if n not in owners and placed):
-                owners[n] = owners[min(placed, key=lambda other: abs(other - n))]
-        return owners
-
-    def _is_new_cut(self, n: int) -> bool:
-        earlier = self._earlier[n]
-        return self._new.lines[n].is_cut and (
-            earlier is None or not self._old.lines[earlier].is_cut
-        )
-
-    def _is_the_artists(self, panel: Panel) -> bool:
-        drafted_scenes = "", panel.written, self._old.scene_of(panel.lines)
-        has_own_caption = panel.caption != self._old.caption_of(panel.lines)
-        return panel.kept or has_own_caption or panel.scene not in drafted_scenes
-
-    def _revised(self, panel: Panel, lines: list[int]) -> Panel | None:
-        old, new, was = self._old, self._new, panel.lines
-        name = f"The panel “{(panel.caption or panel.scene)[:30].strip()}…”"
-        if not was:
-            return panel
-        if not lines:
-            if not self._is_the_artists(panel):
-                return None
-            self.notes.append(f"{name} has lost its lines. It stays, since you kept or edited it.")
-            return panel.but(lines=[])
-
-        before, after = old.caption_of(was), new.caption_of(lines)
-        if before != after and panel.caption not in (before, after):
-            self.notes.append(f"{name} has new lines, and keeps the caption that you wrote.")
-        scene, members = panel.scene, panel.members
-        if old.scene_of(was) or new.scene_of(lines):
-            scene = _followed(scene, old.scene_of(was), new.scene_of(lines))
-        elif key_of(before) != key_of(after) and not panel.kept:  # Not for a comma or a spelling.
-            scene = _followed(scene, panel.written, "")
-            members = members + [m for m in self._named(after) if m not in self._named(before)]
-        left = set(old.members_of(was)) - set(new.members_of(lines))
-        came = [each for each in new.members_of(lines) if each not in old.members_of(was)]
-        members = list(dict.fromkeys(each for each in members + came if each not in left))
-        caption = _followed(panel.caption, before, after)
-        return panel.but(caption=caption, scene=scene, members=members, lines=lines)
-
-    def _new_panel(self, lines: list[int]) -> Panel:
-        caption, members = self._new.caption_of(lines), self._new.members_of(lines)
-        if not self._new.cast:  # Then the story's own cast is placed by the lines and their names.
-            earlier = (self._owners.get(at) for n in lines if (at := self._earlier[n]) is not None)
-            members = [m for panel in earlier if panel for m in panel.members] + self._named(
-                caption
-            )
-        ids = (f"{derive_seed(caption, attempt):08x}" for attempt in count())
-        key = next(each for each in ids if each not in self._ids)
-        self._ids.add(key)
-        return Panel(
-            id=key,
-            caption=caption,
-            scene=self._new.scene_of(lines),
-            members=list(dict.fromkeys(members)),
-            seed=derive_seed(self._seed, key),
-            lines=lines,
-        )
-
-    def _named(self, text: str) -> list[str]:
-        named = named_in(text, [member.character for member in self._cast])
-        return [member.id for member in self._cast if member.character in named]
-
-    def _ordered(self, panels: list[Panel], new_panels: list[Panel]) -> list[Panel]:
-        """In the text's order, unless the artist has chosen another."""
-        firsts = [panel.lines[0] for panel in self._story.panels if panel.lines]
-        if firsts == sorted(firsts):
-            places, place = {}, -1
-            for panel in panels:  # An inserted panel stays behind the one before it.
-                place = places[panel.id] = panel.lines[0] if panel.lines else place
-            return sorted(
-                panels + new_panels, key=lambda p: places.get(p.id, min(p.lines, default=0))
-            )
-        for new in sorted(new_panels, key=lambda panel: panel.lines):
-            before = {p.lines[0]: at for at, p in enumerate(panels) if [] < p.lines < new.lines}
-            panels.insert(before[max(before)] + 1 if before else 0, new)
-        return panels
+def _cut_as_before(old: Draft, new: Draft, earlier: list[int | None]) -> Draft:
+    """The new text under the old settings, so that the two changes are made one after the other."""
+    lines = [
+        line.but(starts=line.starts if at is None else old.lines[at].starts)
+        for line, at in zip(new.lines, earlier, strict=True)
+    ]
+    return new.but(lines=lines, cutting=old.cutting)

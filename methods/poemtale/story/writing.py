@@ -43,7 +43,8 @@ def written(
     moods = [story.draft.lines[p.lines[0]].mood if p.lines else "" for p in story.panels]
     told = refine.Story(verses, moods, title=story.title)
     with asking(model) as asker:
-        is_new = len(wanted) == len(story.panels) and not any(p.written for p in story.panels)
+        drafted = [panel for panel in story.panels if panel.lines] or story.panels
+        is_new = not any(panel.scene.strip() or panel.written for panel in drafted)
         if is_new and not (story.cast or story.draft.style):
             story = _with_cast(story, refine.written_cast(told, asker, settings, seed))
         panels = refine.describe_panels(
