@@ -68,7 +68,14 @@ class DiffusersRenderer:
         sources = job_sources(every)
         images: dict[RenderJob, Image.Image] = {}
         size = self.attention.batch if any(sources) else _BATCH
-        for places in plan_batches(sources, map(every.index, jobs), size):
+        # Independent prompts share a batch only with those of their own length.
+        groups: dict[int, list[int]] = {}
+        for job in dict.fromkeys(jobs):
+            length = 0 if any(sources) else self._length(job.prompt)
+            groups.setdefault(length, []).append(every.index(job))
+        for places in (
+            each for own in groups.values() for each in plan_batches(sources, own, size)
+        ):
             batch = [every[place] for place in places]
             with consistent_attention(self.pipeline, self.attention, batch):
                 images.update(zip(batch, self._render_together(batch), strict=True))
@@ -76,6 +83,10 @@ class DiffusersRenderer:
         described = {"Negative prompt": own.negative, "Steps": own.steps, "CFG scale": own.cfg}
         described["Sampler"] = type(self.pipeline.scheduler).__name__
         return [Picture(images[job], job, described) for job in jobs]
+
+    def _length(self, prompt: str) -> int:
+        longest = self.pipeline.text_encoder.config.max_position_embeddings
+        return len(_token_runs(self.pipeline.tokenizer, unescaped(prompt), longest))
 
     @torch.no_grad()
     def _render_together(self, jobs: Sequence[RenderJob]) -> list[Image.Image]:

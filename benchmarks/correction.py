@@ -24,9 +24,9 @@ _CORRECTED = {1: 8, 2: 11}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--side", type=int, default=256, help="In pixels.")
-    parser.add_argument("--steps", type=int, default=10)
-    parser.add_argument("--tiny", action="store_true", help="A tiny model, for a quick look.")
+    parser.add_argument("--side", type=int, default=192, help="In pixels.")
+    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--cfg", type=float, default=1, help="Above 1, a step takes two passes.")
 
 
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
@@ -55,12 +55,10 @@ def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 def _workflow(name: str, arguments: argparse.Namespace) -> Workflow:
     """Up to the painted panels, without the pages."""
     workflow, side = small_workflow(name), arguments.side
-    loader = (
-        node("TinyCheckpoint", ckpt_name="SD15") if arguments.tiny else node("FullSizeCheckpoint")
-    )
+    loader = node("FullSizeCheckpoint", dtype="float32")
     workflow[node_id(workflow, "CheckpointLoaderSimple")] = loader
     for given in (each["inputs"] for each in workflow.values()):
-        sizes = {"width": side, "height": side, "steps": arguments.steps}
+        sizes = {"width": side, "height": side, "steps": arguments.steps, "cfg": arguments.cfg}
         given |= {name: value for name, value in sizes.items() if name in given}
     who = ["Ada", "The heron", "Ada", "Ada and the heron"]
     scenes = [f"{who[n % len(who)]} at milestone {n}." for n in range(14)]

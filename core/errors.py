@@ -8,6 +8,9 @@ class AtelierError(Exception):
     provides that input.
     """
 
+    is_shown = False
+    """Whether the canvas has been told of it."""
+
     def __init__(self, message: str, about: str = "") -> None:
         super().__init__(message)
         self.about = about

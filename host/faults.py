@@ -8,27 +8,23 @@ from .queued import QueuedRun
 from .runtime import running_node, send
 
 
-class _ShownError(AtelierError):
-    """One that has found its node already."""
-
-
 @contextmanager
 def faults_of(node_id: str) -> Iterator[None]:
     try:
         yield
-    except _ShownError:
-        raise
     except AtelierError as error:
         run = QueuedRun.current()
-        if node_id not in run.nodes:  # Another node made this one during the run.
+        # A node that another made during the run is not among the queued ones.
+        if error.is_shown or node_id not in run.nodes:
             raise
         blamed = _provider(run, node_id, error.about)
         class_type, message = run.nodes[blamed]["class_type"], str(error)
         send("fault", blamed, text=message, class_type=class_type)
         if blamed != running_node():  # The host's report names the node that it was running.
             title = run.nodes[blamed].get("_meta", {}).get("title", class_type)
-            message = f"{title} (node {blamed}): {message}"
-        raise _ShownError(message) from error
+            error.args = (f"{title} (node {blamed}): {message}",)
+        error.is_shown = True
+        raise
 
 
 def _provider(run: QueuedRun, node_id: str, name: str) -> str:

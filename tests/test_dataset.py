@@ -60,10 +60,10 @@ def test_a_stopped_run_goes_on_with_nothing_lost_or_doubled(
     jobs, calls, render = renderer.jobs, len(server.requests), renderer.render
     renderer.jobs, server.requests, stops = [], [], iter([False, True] * 99)
 
-    def failing(prompts, seeds):
+    def failing(jobs):
         if next(stops):
             raise KeyboardInterrupt
-        return render(prompts, seeds)
+        return render(jobs)
 
     monkeypatch.setattr(renderer, "render", failing)
     statuses = [command(*DATASET, "--out=stopped")[0] for _ in range(13)]
@@ -195,4 +195,4 @@ def test_table_2_gives_f1_for_each_ablation(command, renderer, tmp_path):
     rows = ["image,small,big,label", "hit.png,a,b,TRUE", "miss.png,a,b,no", "speck.png,a,b,0"]
     (tmp_path / "labels.csv").write_text("\n".join(rows))
     _, out, _ = command("evaluate", "size", "labels.csv", "--json")
-    assert [json.loads(line)["f1"] for line in out.splitlines()] == [1, 1, 1, 0.6667]
+    assert [json.loads(line)["f1"] for line in out.splitlines()] == [1, 1, 1, 0.6667, 0.6667]

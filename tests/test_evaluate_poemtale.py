@@ -45,6 +45,7 @@ def test_table_2_has_a_row_for_each_approach(command, server, tmp_path):
     ]
     flags += ["--llm=open:a", "--captioner=open:a", f"--models={WORLD_CLIP.parent}", "--judge=clip"]
     status, out, err = command("evaluate", "poemtale", ORCHARD_FILE, "absent.txt", *flags, "--json")
+    assert out, err
     single, segments, ours = map(json.loads, out.splitlines())
     assert status == 1 and "absent.txt" in err
     assert single["character_consistency"] is None and -1 <= single["emotion"] <= 1

@@ -21,6 +21,15 @@ export function onRun(kind, listener) {
   listeners[kind].push(listener);
 }
 
+// `listener` is called when the queue is empty, after the last run's own events.
+export function onIdle(listener) {
+  api.addEventListener("status", async ({ detail }) => {
+    if (detail?.exec_info?.queue_remaining) return;
+    await queueing;
+    listener();
+  });
+}
+
 // `change` may rewrite the inputs that are sent for a node. Exporting a workflow does not call it.
 export function beforeQueueing(change) {
   changes.push(change);

@@ -45,10 +45,11 @@ class TinyCheckpoint(Node):
 
 
 class FullSizeCheckpoint(Node):
+    INPUTS = {"dtype": (["float16", "float32"],)}
     RETURN_TYPES = ("MODEL", "CLIP", "VAE")
 
-    def run(self):
-        return full_size_sd15()
+    def run(self, dtype):
+        return full_size_sd15(getattr(torch, dtype))
 
 
 class OwnVae(Node):

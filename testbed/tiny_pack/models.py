@@ -226,16 +226,16 @@ def tiny_controlnet(family):
     return comfy.controlnet.ControlNet(control, load_device=memory.get_torch_device())
 
 
-def full_size_sd15():
-    """The model, CLIP and VAE of an SD1.5 checkpoint, in half precision as they are published."""
+def full_size_sd15(dtype):
+    """The model, CLIP and VAE of an SD1.5 checkpoint."""
     sizes = {"model_channels": 320, "channel_mult": [1, 2, 4, 4], "num_res_blocks": [2] * 4}
     sizes |= {"transformer_depth": [1] * 6 + [0] * 2, "transformer_depth_output": [1] * 9 + [0] * 3}
     config = comfy.supported_models.SD15(CONFIGS["SD15"] | sizes | {"context_dim": 768})
-    config.set_inference_dtype(torch.float16, None)
+    config.set_inference_dtype(dtype, None)
     model = config.get_model({})
-    clip = comfy.sd.CLIP(config.clip_target(), model_options={"dtype": torch.float16})
+    clip = comfy.sd.CLIP(config.clip_target(), model_options={"dtype": dtype})
     vae = tiny_vae(4, ch=128, ch_mult=[1, 2, 4, 4], num_res_blocks=2)
     for part in (model.diffusion_model, clip.cond_stage_model):
         randomise(part)
-    vae.first_stage_model.half()
+    vae.first_stage_model.to(dtype)
     return patcher_of(model), clip, vae

@@ -229,7 +229,7 @@ def test_a_picture_is_saved_once_not_after_undo_and_opens_with_its_prompt(asking
     host, earlier = ask.canvas.host, saved_pictures(ask.canvas.host)
     server.latency = 1
     ask.press("Generate now")
-    expect(ask.panel).to_contain_text("Writing the prompt")
+    expect(ask.panel).to_contain_text("Writing the prompt", timeout=60_000)
     ask.press("Undo")
     ask.canvas.await_empty_queue()
     assert ask.await_question(1) and saved_pictures(host) == earlier

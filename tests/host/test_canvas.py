@@ -49,7 +49,7 @@ def test_the_cast_can_be_edited_text_stays_text_and_values_survive_saving(canvas
     expect(box).to_have_value(re.compile("Style: ink and wash"))
     box.fill(box.input_value().replace("ink and wash", "a red coat"))
     canvas.run()
-    expect(canvas.page.locator(".atelier-card", has_text="★")).to_contain_text("a red coat")
+    expect(canvas.page.locator(".atelier-card", has_text="★")).to_contain_text("A red coat")
     canvas.screenshot(f"prompts-{'nodes2' if nodes_2 else 'classic'}")
 
     before = canvas.api_form()

@@ -13,6 +13,8 @@ from scripts.environment import ROOT
 from testbed.graphs import node
 from testbed.hub import Hub
 
+AS_ON_A_TERMINAL = {"TQDM_POSITION": "-1", "HF_HUB_DISABLE_PROGRESS_BARS": "0"}
+
 
 @pytest.fixture
 def demo(tmp_path, runtime):
@@ -26,7 +28,7 @@ def demo(tmp_path, runtime):
 
     def demo(hub, *arguments):
         command = [sys.executable, "-X", "utf8", ROOT / "scripts/dev.py", "demo", *arguments]
-        variables = os.environ | {"HF_ENDPOINT": hub.url, "TQDM_POSITION": "-1"}
+        variables = os.environ | {"HF_ENDPOINT": hub.url} | AS_ON_A_TERMINAL
         run = subprocess.run(
             [*command, f"--folder={tmp_path}"], capture_output=True, encoding="utf-8", env=variables
         )
@@ -49,7 +51,7 @@ def test_where_the_checkpoint_is_refused_the_demo_says_so_and_sets_the_page_with
 def test_the_demo_downloads_a_full_size_checkpoint_and_paints_the_users_poem(demo, host, tmp_path):
     parts = {name: ["full", place] for place, name in enumerate(["model", "clip", "vae"])}
     save = node("CheckpointSave", **parts, filename_prefix="full")
-    host.run({"full": node("FullSizeCheckpoint"), "save": save})
+    host.run({"full": node("FullSizeCheckpoint", dtype="float16"), "save": save})
     host.call("/free", {"free_memory": True})
     [file] = (host.base / "output").glob("full_*.safetensors")
     assert file.stat().st_size == pytest.approx(2_133_804_992, rel=0.002)  # As published.

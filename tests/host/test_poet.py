@@ -121,7 +121,8 @@ def test_every_saved_picture_has_its_own_prompt_and_seed_and_they_stay_paired(ho
     assert len(outputs["shown"]["images"]) == 3
     for each, file in zip(kept, outputs["10"]["images"], strict=True):
         texts = Image.open(host.saved(file)).info
-        prompt, settings = texts["parameters"].splitlines()
+        prompt, negative, settings = texts["parameters"].splitlines()
+        assert negative == "Negative prompt: text, watermark, blurry"
         assert prompt == each["prompt"] and "prompt" in texts
         assert settings.startswith("Steps: 2, Sampler: ") and f"Seed: {each['seed']}," in settings
 

@@ -31,10 +31,10 @@ def test_only_a_new_seed_makes_new_requests(host, server):
     first = report(workflow, host.run(workflow), "MSPRRefine")
     server.reset()
     host.run(workflow)
-    inputs(workflow, "MSPRRefine")["cast"] = first["cast"].replace("oilskins", "red")
+    inputs(workflow, "MSPRRefine")["cast"] = first["cast"].replace("grey all over", "in red")
     edited = report(workflow, host.run(workflow), "MSPRRefine")
     assert not server.requests
-    assert "an old woman in red" in edited["panels"][0]["prompt"]
+    assert "keeper, in red" in edited["panels"][0]["prompt"]
 
     inputs(workflow, "MSPRRefine")["seed"] = 2**64 - 1
     assert report(workflow, host.run(workflow), "MSPRRefine")["panels"] != edited["panels"]

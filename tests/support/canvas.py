@@ -28,6 +28,7 @@ class Canvas:
 
     def open(self, text, **settings):
         usual = {"Comfy.VueNodes.Enabled": False, "Comfy.ColorPalette": "dark"}
+        usual["LiteGraph.Canvas.MaximumFps"] = 10  # Without a GPU, drawing takes a whole core.
         self.host.call("/settings", {"Comfy.TutorialCompleted": True, **usual, **settings})
         self.reload()
         self.load(text)

@@ -118,6 +118,7 @@ export class Conversation {
 
   fail(text) {
     this.fault = text.trim();
+    this.status = "";
     this.input.redraw({ statusOnly: true });
   }
 

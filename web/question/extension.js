@@ -1,9 +1,8 @@
 // Makes the Ask Me node's session input a panel, and passes the host's events to it.
-import { api } from "../../../scripts/api.js";
 import { app } from "../../../scripts/app.js";
 import { addStyles, findWidget } from "../canvas.js";
 import { DocumentInput } from "../documents.js";
-import { beforeQueueing, onRun } from "../runs.js";
+import { beforeQueueing, onIdle, onRun } from "../runs.js";
 import { Conversation, readSession, settleAll } from "./conversation.js";
 import { Panel } from "./panel.js";
 
@@ -49,9 +48,7 @@ app.registerExtension({
 
   setup() {
     addStyles("question/panel.css");
-    api.addEventListener("status", ({ detail }) => {
-      if (!detail?.exec_info?.queue_remaining) settleAll();
-    });
+    onIdle(settleAll);
     // Number keys also answer a node that is merely selected.
     document.addEventListener("keydown", (event) => {
       const selected = [...(app.canvas?.selectedItems ?? [])];
