@@ -66,8 +66,8 @@ def test_the_patch_equals_the_equations_on_diffusers_own_attention(renderer):
 
 def test_rate_0_is_the_plain_model_and_the_patch_leaves_nothing_behind(renderer):
     before = render(renderer)
-    assert np.array_equal(patched(renderer, rate=0), before)
-    assert not np.array_equal(patched(renderer), before)
+    assert np.abs(patched(renderer, rate=0) - before).max() <= 1  # Other batches round otherwise.
+    assert np.abs(patched(renderer) - before).max() > 1
     assert np.array_equal(render(renderer), before)
 
 

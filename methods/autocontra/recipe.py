@@ -32,7 +32,9 @@ def following(recipe: dict[str, Any], folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        own.release()
+        with FileLock(locks / "recipe"):
+            own.release()
+            Path(own.lock_file).unlink(missing_ok=True)
 
 
 def _is_held(path: Path) -> bool:

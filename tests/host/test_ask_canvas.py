@@ -131,6 +131,7 @@ def test_two_nodes_one_in_a_subgraph_keep_their_own_answers_and_markup_stays_tex
             app.graph.nodes.at(-1).pos = [0, 1100];
         }"""
     )
+    expect(ask.panel).to_have_count(1)  # The inner one is hidden with the next frame.
     ask.press("Ask me")
     ask.await_question(1)
     page.evaluate("() => app.canvas.setGraph(window.inner)")

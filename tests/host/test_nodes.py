@@ -62,6 +62,8 @@ def test_newly_added_nodes_run_with_their_defaults_and_show_a_result(host, serve
         graph[f"end {number}"] = node("PreviewAny", source=source)
 
     server.script = script
+    host.call("/free", {"free_memory": True})  # A cached loader may be left out of the history.
+    host.run({"1": node("ShowLoadedModels", nonce=3)})
     outputs = host.run(graph)
     for kind in graph.keys() & schemas.keys():
         shown = ("atelier_cards", "atelier_turn", "atelier_story", "images")

@@ -139,8 +139,8 @@ def test_an_illustrator_corrects_a_story_in_rounds(canvas, server, nodes_2):
     canvas.screenshot(f"story-{'nodes2' if nodes_2 else 'classic'}")
 
     board.press("Delete", 2)
-    board.press("Merge with the next", 0)
-    assert board.paint() == [0]
+    board.press("Merge with the next", 1)
+    assert board.paint() == [1]
     board.press("Undo")
     board.press("Undo")
     assert board.paint() == [] and [each for each in board.column("id") if each in ids] == ids
