@@ -1,7 +1,7 @@
 """Renders batches of prompts with a diffusers SD1.5 or SDXL pipeline, for the commands."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,25 +64,27 @@ class DiffusersRenderer:
 
     def render(self, jobs: Sequence[RenderJob]) -> list[Picture]:
         """A job's references are painted again beside it."""
-        every = with_references(jobs)
-        sources = job_sources(every)
         images: dict[RenderJob, Image.Image] = {}
-        size = self.attention.batch if any(sources) else _BATCH
-        # Independent prompts share a batch only with those of their own length.
-        groups: dict[int, list[int]] = {}
-        for job in dict.fromkeys(jobs):
-            length = 0 if any(sources) else self._length(job.prompt)
-            groups.setdefault(length, []).append(every.index(job))
-        for places in (
-            each for own in groups.values() for each in plan_batches(sources, own, size)
-        ):
-            batch = [every[place] for place in places]
+        for batch in self._batches(jobs):
             with consistent_attention(self.pipeline, self.attention, batch):
                 images.update(zip(batch, self._render_together(batch), strict=True))
         own = self._settings
         described = {"Negative prompt": own.negative, "Steps": own.steps, "CFG scale": own.cfg}
         described["Sampler"] = type(self.pipeline.scheduler).__name__
         return [Picture(images[job], job, described) for job in jobs]
+
+    def _batches(self, jobs: Sequence[RenderJob]) -> Iterator[list[RenderJob]]:
+        every = with_references(jobs)
+        sources = job_sources(every)
+        borrows = any(sources)
+        # Independent prompts share a batch only with those of their own length.
+        groups: dict[int, list[int]] = {}
+        for job in dict.fromkeys(jobs):
+            length = 0 if borrows else self._length(job.prompt)
+            groups.setdefault(length, []).append(every.index(job))
+        for group in groups.values():
+            for places in plan_batches(sources, group, self.attention.batch if borrows else _BATCH):
+                yield [every[place] for place in places]
 
     def _length(self, prompt: str) -> int:
         longest = self.pipeline.text_encoder.config.max_position_embeddings

@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..core.images import on_all_cores
 from .settings import PageSettings
 from .themes import THEMES
+from .trim import INCH
 from .typeset import check_drawable, layout, passage
 
 # Only to see how tall a page would be, before it is drawn.
@@ -55,7 +56,10 @@ def draw_storyboard(
     }
     with layout("storyboard", data, {f"{n}.png": each for n, each in enumerate(fitted)}) as board:
         largest = max(page.width * page.height for page in board.pages(_TRIAL_DOTS))
-        pixels, remedy = largest * (72 // _TRIAL_DOTS) ** 2, "Lower panel_width or panels_per_page."
+        pixels, remedy = (
+            largest * (INCH // _TRIAL_DOTS) ** 2,
+            "Lower panel_width or panels_per_page.",
+        )
         limits.check_limit(pixels, limits.PAGE_PIXELS, "pixels on one page", remedy)
         return [page.convert("RGB") for page in board.pages()]
 

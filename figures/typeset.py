@@ -18,9 +18,9 @@ from PIL import Image
 from ..core.errors import InputError
 from ..core.images import on_all_cores
 from .settings import BUNDLED_FONT
+from .trim import INCH
 
 _HERE = Path(__file__).parent
-_ONE_PIXEL_TO_A_POINT = 72
 _UNDRAWN = regex.compile(r"[\p{Cc}\p{Cs}]")
 
 
@@ -39,19 +39,17 @@ class Layout:
 
     def __init__(self, file: Path, data: Mapping[str, Any]) -> None:
         inputs = {"data": json.dumps(data)}
-        self._compiler = typst.Compiler(file, file.parent, _fonts(), sys_inputs=inputs)
+        self._compiler: Any = typst.Compiler(file, file.parent, _fonts(), sys_inputs=inputs)
 
     def pdf(self, **options: Any) -> bytes:
-        return self._compiled(format="pdf", **options)
+        return self._compiler.compile(format="pdf", **options)
 
-    def pages(self, dots_per_inch: float = _ONE_PIXEL_TO_A_POINT) -> list[Image.Image]:
-        files = self._compiled(format="png", ppi=dots_per_inch)
+    def pages(self, dots_per_inch: float = INCH) -> list[Image.Image]:
+        """By default, a point is a pixel."""
+        files = self._compiler.compile(format="png", ppi=dots_per_inch)
         return [
             Image.open(io.BytesIO(each)) for each in (files if isinstance(files, list) else [files])
         ]
-
-    def _compiled(self, **options: Any) -> Any:
-        return self._compiler.compile(**options)
 
 
 @contextmanager

@@ -122,17 +122,16 @@ class AtelierStory(AtelierNode):
         )
         for story in painting.painted(written.story, studio, renderer):
             # The canvas stores each step, so Cancel loses nothing that is finished.
-            step = {"sent": given["story"], "story": story.model_dump_json(), "notes": update.notes}
+            stored = story.model_dump_json()
+            step = {"sent": given["story"], "story": stored, "notes": update.notes}
             send("story", node, **step)
 
         earlier = read_story(given["story"])
         has_changed = story.model_dump() != earlier.model_dump()
         # Never twice in a row, or a story that changes with each run would never reach a page.
         is_held = earlier.hold and has_changed and _held.get(node) != earlier.model_dump_json()
-        _held[node] = story.model_dump_json() if is_held else ""
-        replace_in_saved_workflow(
-            cls.hidden, node, "story", given["story"], story.model_dump_json()
-        )
+        _held[node] = stored if is_held else ""
+        replace_in_saved_workflow(cls.hidden, node, "story", given["story"], stored)
         pictures = painting.pictures_of(story, studio.folder)
         outputs: list[Any] = [
             [to_batch(picture.image) for picture in pictures],
