@@ -15,7 +15,7 @@ from .models import (
     CONFIGS,
     full_size_sd15,
     own_vae,
-    patcher_of,
+    plain_vae,
     smol_clip,
     tiny_clip,
     tiny_controlnet,
@@ -225,21 +225,65 @@ class LargestBatch(Node):
         return (patched,)
 
 
-class WorldPainter(Node):
-    """The trained model of testbed/world/painter.py."""
+class StagePainter(Node):
+    """A trained model of testbed/stage."""
 
-    RETURN_TYPES = ("MODEL", "CLIP")
+    INPUTS = {"ckpt_name": (["SD15", "Flux"],)}
+    RETURN_TYPES = ("MODEL", "CLIP", "VAE")
+
+    def run(self, ckpt_name):
+        # The pack's root is not on the host's path.
+        from prompt_atelier.testbed.stage.loading import load
+
+        return load(ckpt_name)
+
+
+class StageJudges(Node):
+    """A detector and an embedder that read the stage's pixels."""
+
+    RETURN_TYPES = ("ATELIER_DETECTOR", "ATELIER_EMBEDDER")
 
     def run(self):
-        # The pack's root is not on the host's path.
-        from prompt_atelier.testbed.world import painter, scenes
+        from prompt_atelier.testbed.stage import judges
 
-        model, words = painter.load()
-        clip = SimpleNamespace(
-            tokenize=lambda text: {"l": painter.tokens_of(scenes.asked_for(text))},
-            encode_from_tokens_scheduled=lambda tokens: [[words(torch.tensor([tokens["l"]])), {}]],
-        )
-        return patcher_of(model), clip
+        return judges.FINDER, judges.StageEmbedder()
+
+
+class PlainVae(Node):
+    """It only averages pixels, so that large reference pictures cost nothing."""
+
+    INPUTS = {"model": ("MODEL",), "scale": ("INT", {})}
+    RETURN_TYPES = ("VAE",)
+
+    def run(self, model, scale):
+        return (plain_vae(model.model.latent_format, scale),)
+
+
+class ShowCalls(Node):
+    """How many pictures `CountCalls` has seen pass through a model, since it was last asked."""
+
+    INPUTS = {"nonce": ("STRING", {})}
+    RETURN_TYPES = ()
+    OUTPUT_NODE = True
+    pictures = 0
+
+    def run(self, nonce):
+        pictures, ShowCalls.pictures = ShowCalls.pictures, 0
+        return {"ui": {"pictures": [pictures]}}
+
+
+class CountCalls(Node):
+    INPUTS = {"model": ("MODEL",)}
+    RETURN_TYPES = ("MODEL",)
+
+    def run(self, model):
+        def count(apply_model, x, *others, **named):
+            ShowCalls.pictures += len(x)
+            return apply_model(x, *others, **named)
+
+        patched = model.clone()
+        patched.add_wrapper("apply_model", count)
+        return (patched,)
 
 
 class RandomLora(Node):

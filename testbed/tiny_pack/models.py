@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from types import SimpleNamespace
 
 import comfy.cldm.cldm
 import comfy.controlnet
@@ -118,6 +119,7 @@ CONFIGS["Flux2"] = CONFIGS["Flux"] | {
     "mlp_silu_act": True,
     "qkv_bias": False,
     "ops_bias": False,
+    **({"txt_ids_dims": [3]} if "txt_ids_dims" in FluxParams.__annotations__ else {}),
 }
 CONFIGS["Lumina2"] = CONFIGS["ZImage"]
 # Their own text encoders cannot be built small. These give prompts of unequal length as well.
@@ -206,6 +208,23 @@ def tiny_vae(channels, **sizes):
     params = {"embed_dim": channels, "ddconfig": layers | sizes}
     weights = randomise(AutoencoderKL(**params)).state_dict()
     return comfy.sd.VAE(weights, config={"params": params}, dtype=torch.float32)
+
+
+def plain_vae(latent_format, scale):
+    weights = torch.randn(
+        latent_format.latent_channels, 3, generator=torch.Generator().manual_seed(0)
+    )
+    is_video = latent_format.latent_dimensions == 3
+
+    def encode(pixels):
+        latent = torch.nn.functional.avg_pool2d((pixels @ weights.T).movedim(-1, 1), scale)
+        return latent[:, :, None] if is_video else latent
+
+    def decode(latent):
+        planes = torch.nn.functional.interpolate(latent.flatten(1, -3), scale_factor=scale)
+        return (planes.movedim(1, -1) @ weights / len(weights)).sigmoid()
+
+    return SimpleNamespace(encode=encode, decode=decode, spacial_compression_encode=lambda: scale)
 
 
 def own_vae(family):
