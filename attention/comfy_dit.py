@@ -1,15 +1,17 @@
 """Consistent self-attention in ComfyUI's diffusion transformers, which put text before image."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..core.errors import InputError
-from .consistent import Layout, SharedStep
+from .consistent import Layout, Sharing
 
 _OVERRIDE = "optimized_attention_override"
 
@@ -26,10 +28,12 @@ class JointCall:
 
     def __init__(self, model: Any, x: Tensor, context: Tensor, lengths: Sequence[int], padded: int):
         patch = model.patch_size
-        rows, self.columns = (-(-side // patch) for side in x.shape[-2:])
+        rows, columns = (-(-side // patch) for side in x.shape[-2:])
         self.model, self.device, self.text = model, x.device, context.shape[1]
-        self.image_tokens, self.lengths, self.padded = rows * self.columns, lengths, padded
-        self.turns: dict[int, Tensor] = {}
+        self.grid, self.image_tokens = (rows, columns), rows * columns
+        self.lengths, self.padded = lengths, padded
+        self.context = context
+        """What the model is to be called with."""
         if lengths and self.text != padded and self.numbers_its_text:
             raise InputError(
                 "On this model, Conditioning (Concat) and Apply Style Model cannot add tokens to "
@@ -37,16 +41,18 @@ class JointCall:
             )
 
     @contextmanager
-    def options(self, options: dict[str, Any], shared: SharedStep) -> Iterator[dict[str, Any]]:
+    def options(self, options: dict[str, Any], shared: Sharing) -> Iterator[dict[str, Any]]:
         """The host's transformer options, patched for this call."""
         earlier = options.get(_OVERRIDE)
 
         def override(
             func: Any, q: Tensor, k: Tensor, v: Tensor, *rest: Any, **named: Any
         ) -> Tensor:
-            def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-                arguments = q, k, v, *rest
-                return earlier(func, *arguments, **named) if earlier else func(*arguments, **named)
+            def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+                # The mask is given by its place or by its name.
+                arguments = (q, k, v, rest[0], bias, *rest[2:]) if rest[1:] else (q, k, v, *rest)
+                own = named if rest[1:] else named | {"mask": bias}
+                return earlier(func, *arguments, **own) if earlier else func(*arguments, **own)
 
             if (rest[1] if rest[1:] else named.get("mask")) is not None:
                 raise InputError(
@@ -59,48 +65,57 @@ class JointCall:
 
         yield {**options, _OVERRIDE: override}
 
-    def attend(self, shared: SharedStep, q: Tensor, k: Tensor, v: Tensor, attention: Any) -> Tensor:
+    def attend(self, shared: Sharing, q: Tensor, k: Tensor, v: Tensor, attention: Any) -> Tensor:
         if k.shape[-2] < self.text + self.image_tokens:  # SD3.5's second, image-only attention.
             return attention(q, k, v)
         return shared.attend(q, k, v, attention, self.layout())
 
     def layout(self) -> Layout:
         padding = [range(length, self.padded) for length in self.lengths]
-        return Layout(range(self.text, self.text + self.image_tokens), padding)
+        return Layout(range(self.text, self.text + self.image_tokens), padding, self.grid)
 
 
 class RotaryCall(JointCall):
-    """One call of Flux or Qwen-Image.
-
-    A borrowed key would have the very position of one of the borrower's tokens, and RoPE would
-    make that token copy it. So it is moved one image to the right (see docs/poemtale.md).
-    """
+    """One call of Flux or Qwen-Image."""
 
     def layout(self) -> Layout:
-        plain = super().layout()
-        return Layout(plain.image, plain.padding, self._mover(self.model.pe_embedder, lambda *_: 0))
+        return replace(super().layout(), move=partial(_moved, self.model.pe_embedder))
 
-    def _mover(self, embedder: Any, frames: Callable[[int, int], int]) -> Any:
-        def place(keys: Tensor, lender: int, borrower: int) -> Tensor:
-            turn = self._turn(embedder, frames(lender, borrower))
-            pairs = keys.unflatten(-1, (-1, 1, 2))
-            return (turn * pairs).sum(-1).flatten(-2).to(keys.dtype)
 
-        return place
+def _moved(embedder: Any, keys: Tensor, frames: int, offsets: Tensor) -> Tensor:
+    """Rotations add up, so keys [images, heads, tokens, channels] can be moved after RoPE."""
+    # Frame, row and column. Flux.2 has a fourth axis, for its text.
+    axes = torch.zeros(len(offsets), 1, len(embedder.axes_dim), device=keys.device)
+    axes[:, 0, 0], axes[:, 0, 1:3] = frames, offsets
+    turns = embedder.forward(axes)
+    return (turns * keys.unflatten(-1, (-1, 1, 2))).sum(-1).flatten(-2).to(keys.dtype)
 
-    def _turn(self, embedder: Any, frames: int) -> Tensor:
-        """Rotations [channels / 2, 2, 2]. They add up, so keys can be moved after RoPE."""
-        if frames not in self.turns:
-            offset = torch.tensor([[[frames, 0.0, self.columns]]], device=self.device)
-            self.turns[frames] = embedder.forward(offset)[0, 0, 0]
-        return self.turns[frames]
+
+class Flux2Call(RotaryCall):
+    """One call of Flux.2.
+
+    The host fills a prompt up to 512 tokens with zeros in front, which are attended and numbered.
+    Each prompt gets them here as it would alone.
+    """
+
+    _LEAST_TEXT = 512
+
+    def __init__(self, model: Any, x: Tensor, context: Tensor, lengths: Sequence[int], padded: int):
+        super().__init__(model, x, context, lengths, padded)
+        if lengths:
+            prompts = [row[row.any(-1)] for row in context]
+            filled = [pad(own, (0, 0, max(0, self._LEAST_TEXT - len(own)), 0)) for own in prompts]
+            self.context = torch.stack(
+                [pad(own, (0, 0, 0, self.text - len(own))) for own in filled]
+            )
+            self.lengths, self.padded = [len(own) for own in filled[: len(lengths)]], self.text
 
 
 class QwenImageCall(RotaryCall):
     numbers_its_text = True
 
 
-class ZImageCall(RotaryCall):
+class ZImageCall(JointCall):
     """One call of Z-Image.
 
     It fills a prompt up to a multiple of 32 with a learnt token, and numbers the image's frame
@@ -117,7 +132,7 @@ class ZImageCall(RotaryCall):
         self._stage = ""
 
     @contextmanager
-    def options(self, options: dict[str, Any], shared: SharedStep) -> Iterator[dict[str, Any]]:
+    def options(self, options: dict[str, Any], shared: Sharing) -> Iterator[dict[str, Any]]:
         model = self.model
         with ExitStack() as hooks:
             for stage in ("context_refiner", "noise_refiner", "layers"):
@@ -128,7 +143,7 @@ class ZImageCall(RotaryCall):
                 hooks.enter_context(model.rope_embedder.register_forward_pre_hook(self._number))
             yield hooks.enter_context(super().options(options, shared))
 
-    def attend(self, shared: SharedStep, q: Tensor, k: Tensor, v: Tensor, attention: Any) -> Tensor:
+    def attend(self, shared: Sharing, q: Tensor, k: Tensor, v: Tensor, attention: Any) -> Tensor:
         if self._stage == "layers":
             return shared.attend(q, k, v, attention, self.layout())
         if self._stage == "context_refiner" and self.lengths:
@@ -136,15 +151,11 @@ class ZImageCall(RotaryCall):
         return attention(q, k, v)
 
     def layout(self) -> Layout:
-        filled = self._filled
-
-        def frames(lender: int, borrower: int) -> int:
-            return filled[borrower] - filled[lender] if filled else 0
-
-        return Layout(
-            range(self.text, self.text + self.image_tokens),
-            [range(length, self.text) for length in filled],
-            self._mover(self.model.rope_embedder, frames),
+        return replace(
+            super().layout(),
+            padding=[range(length, self.text) for length in self._filled],
+            move=partial(_moved, self.model.rope_embedder),
+            frames=self._filled or [self.text],
         )
 
     def _enter(self, stage: str, *arguments: Any) -> None:
@@ -172,6 +183,7 @@ FAMILIES: dict[str, type[JointCall]] = {
     "SD3": JointCall,
     "Flux": RotaryCall,
     "FluxSchnell": RotaryCall,
+    "Flux2": Flux2Call,
     "QwenImage": QwenImageCall,
     "ZImage": ZImageCall,
 }

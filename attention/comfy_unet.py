@@ -6,11 +6,11 @@ from typing import Any
 from torch import Tensor
 
 from ..core.errors import InputError
-from .consistent import SharedStep
+from .consistent import Sharing
 
 
 def unet_options(
-    options: dict[str, Any], shared: SharedStep, unet: Any, host_attention: Callable[..., Tensor]
+    options: dict[str, Any], shared: Sharing, unet: Any, host_attention: Callable[..., Tensor]
 ) -> dict[str, Any]:
     """The host's transformer options, patched for one call."""
 
@@ -21,10 +21,10 @@ def unet_options(
                 "Self-Attention cannot share between panels. Keep one of the two."
             )
 
-        def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-            precision = block["attn_precision"]
+        def attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+            heads, precision = block["n_heads"], block["attn_precision"]
             return host_attention(
-                q, k, v, block["n_heads"], attn_precision=precision, transformer_options=block
+                q, k, v, heads, mask=bias, attn_precision=precision, transformer_options=block
             )
 
         return shared.attend(q, k, v, attention)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -9,8 +10,12 @@ from torch import Tensor
 from ..core.seeds import derive_seed
 from .plan import Sources
 
-Attention = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""Eq. 1 as the host computes it. Tokens are the last dimension but one, in and out."""
+
+class Attention(Protocol):
+    """Eq. 1 as the host computes it. Tokens are the last dimension but one, in and out."""
+
+    def __call__(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+        """`bias` is [images, queries, keys], and is added to the scores."""
 
 
 def sample_tokens(seed: int, step: int, reference: int, tokens: int, rate: float) -> Tensor:
@@ -26,8 +31,29 @@ class Layout:
     image: range
     padding: Sequence[range] = ()
     """For each image of the batch, the tokens that only fill its prompt up to the longest."""
-    place: Callable[[Tensor, int, int], Tensor] | None = None
-    """Gives keys their position, from the lender's place in the batch to the borrower's."""
+    grid: tuple[int, int] | None = None
+    """The image's rows and columns of tokens."""
+    move: Callable[[Tensor, int, Tensor], Tensor] | None = None
+    """With RoPE: moves keys by a number of frames, and by rows and columns [1 or images, 2]."""
+    frames: Sequence[int] = (0,)
+    """The number of each image's frame, or one for all."""
+
+    def beside(self, keys: Tensor, lender: int, borrower: int) -> Tensor:
+        """A borrowed key would have the very position of one of the borrower's tokens, and RoPE
+        would make that token copy it. So it is moved one image to the right.
+        """
+        if not (self.move and self.grid):
+            return keys
+        frames = self.frames[borrower] - self.frames[lender] if self.frames[1:] else 0
+        return self.move(keys, frames, torch.tensor([[0, self.grid[1]]]))
+
+
+class Sharing(Protocol):
+    """What takes the place of a model's self-attention."""
+
+    def attend(
+        self, q: Tensor, k: Tensor, v: Tensor, attention: Attention, layout: Layout | None = None
+    ) -> Tensor: ...
 
 
 class SharedStep:
@@ -82,7 +108,7 @@ class SharedStep:
             )
             for lender in lenders:
                 key, value = lent[lender]
-                keys.append(layout.place(key, lender, own) if layout.place else key)
+                keys.append(layout.beside(key, lender, own))
                 values.append(value)
             outputs.append(attention(q[:, own], torch.cat(keys, -2), torch.cat(values, -2)))
         return torch.stack(outputs, dim=1).flatten(0, 1)

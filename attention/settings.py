@@ -1,5 +1,7 @@
 """Defaults for consistent self-attention, which follow StoryDiffusion (Zhou et al. 2024)."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from ..core import limits
@@ -60,3 +62,28 @@ class StoryAttention(AttentionSettings):
     def lenders(self) -> int | None:
         """As the end of a slice."""
         return (self.references or None) if self.rate else 0
+
+
+class SheetSettings(Settings):
+    paint_sheets: bool = Field(
+        default=False,
+        description="Paint a sheet for each character who has none. A panel then follows the "
+        "sheets of its characters, and no other panel.",
+    )
+    sheet_route: Literal["automatic", "reference pictures", "attention"] = Field(
+        default="automatic",
+        description="How the model sees a sheet. Choose reference pictures for Flux Kontext and "
+        "Qwen-Image-Edit. Automatic is that for Flux.2, and attention for all others.",
+    )
+    likeness: float = Field(
+        default=1,
+        ge=0,
+        le=4,
+        description="With attention, how strongly a panel follows its sheets. Lower it if the "
+        "pictures look harsh, or repeat the sheet's pose.",
+    )
+
+    @property
+    def painter(self) -> str:
+        """Those that decide a picture."""
+        return f"{self.sheet_route} {self.likeness:g}"

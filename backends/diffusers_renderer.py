@@ -2,25 +2,30 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 from PIL import Image
+from torchvision.transforms.functional import to_tensor
 
-from ..attention.diffusers_adapter import consistent_attention
+from ..attention.diffusers_adapter import consistent_attention, following, recorded
 from ..attention.plan import job_sources, plan_batches
-from ..attention.settings import AttentionSettings
+from ..attention.settings import AttentionSettings, SheetSettings
+from ..attention.sheet_picture import fitted
+from ..attention.sheets import LentSheet
 from ..core.conditioning import stack_prompts
 from ..core.errors import InputError, ModelError
-from ..core.pictures import Picture, RenderJob, with_references
+from ..core.pictures import Picture, RenderJob, Sheet, with_references
 from ..core.protocols import Runtime
 from ..core.render_settings import RenderSettings
 from ..core.words import unescaped
 from .devices import WORKING_BYTES
 from .extras import needs_extra
 
-_BATCH = 4
+_BATCH, _REMEMBERED_SHEETS = 4, 8
 _PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
 
 
@@ -35,6 +40,8 @@ class DiffusersRenderer:
         self.name, self._settings = name, settings
         self.attention = AttentionSettings()
         """How jobs borrow from their references."""
+        self.sheets = SheetSettings()
+        self._lent: LRUCache[Sheet, LentSheet] = LRUCache(_REMEMBERED_SHEETS)
         with needs_extra("render", "Rendering"):
             from diffusers import DiffusionPipeline
 
@@ -66,22 +73,49 @@ class DiffusersRenderer:
         """A job's references are painted again beside it."""
         images: dict[RenderJob, Image.Image] = {}
         for batch in self._batches(jobs):
-            with consistent_attention(self.pipeline, self.attention, batch):
+            with self._patch(batch):
                 images.update(zip(batch, self._render_together(batch), strict=True))
         own = self._settings
         described = {"Negative prompt": own.negative, "Steps": own.steps, "CFG scale": own.cfg}
         described["Sampler"] = type(self.pipeline.scheduler).__name__
         return [Picture(images[job], job, described) for job in jobs]
 
+    def _patch(self, batch: list[RenderJob]) -> AbstractContextManager[None]:
+        if not (batch[0].sheets and self.sheets.likeness):
+            return consistent_attention(self.pipeline, self.attention, batch)
+        if self.sheets.sheet_route == "reference pictures":
+            raise InputError("SD1.5 and SDXL take no reference pictures. Leave --sheet-route out.")
+        self._placement.load(WORKING_BYTES)
+        lent = [self._lent.get(sheet) or self._recorded(sheet) for sheet in batch[0].sheets]
+        return following(self.pipeline, lent, self.sheets.likeness, len(batch))
+
+    @torch.no_grad()
+    def _recorded(self, sheet: Sheet) -> LentSheet:
+        pipeline, vae = self.pipeline, self.pipeline.vae
+        usual = pipeline.unet.config.sample_size * pipeline.vae_scale_factor
+        width, height = self._settings.width or usual, self._settings.height or usual
+        picture, mask = fitted(sheet, (width, height))
+        pixels = to_tensor(picture)[None].to(vae.device) * 2 - 1
+        # SDXL's VAE overflows in half precision.
+        latent = vae.float().encode(pixels).latent_dist.mode() * vae.config.scaling_factor
+        vae.to(pipeline.unet.dtype)
+        tokens, pooled = self._encode(sheet.prompt)
+        text: dict[str, Any] = {"encoder_hidden_states": tokens}
+        if self._is_xl:
+            sizes = tokens.new_tensor([[height, width, 0, 0, height, width]])
+            text["added_cond_kwargs"] = {"text_embeds": pooled, "time_ids": sizes}
+        lent = self._lent[sheet] = recorded(pipeline, latent.to(tokens), mask, **text)
+        return lent
+
     def _batches(self, jobs: Sequence[RenderJob]) -> Iterator[list[RenderJob]]:
         every = with_references(jobs)
         sources = job_sources(every)
         borrows = any(sources)
         # Independent prompts share a batch only with those of their own length.
-        groups: dict[int, list[int]] = {}
+        groups: dict[tuple[int, tuple[Sheet, ...]], list[int]] = {}
         for job in dict.fromkeys(jobs):
-            length = 0 if borrows else self._length(job.prompt)
-            groups.setdefault(length, []).append(every.index(job))
+            length = 0 if borrows and not job.sheets else self._length(job.prompt)
+            groups.setdefault((length, job.sheets), []).append(every.index(job))
         for group in groups.values():
             for places in plan_batches(sources, group, self.attention.batch if borrows else _BATCH):
                 yield [every[place] for place in places]

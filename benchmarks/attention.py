@@ -6,6 +6,7 @@ panel's tokens from stored hidden states, and projects them for every borrower. 
 """
 
 import argparse
+import math
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -22,12 +23,16 @@ from torch.utils._pytree import tree_leaves
 from prompt_atelier.attention.consistent import SharedStep, sample_tokens
 from prompt_atelier.attention.plan import plan_batches, plan_sources
 from prompt_atelier.attention.settings import AttentionSettings
+from prompt_atelier.attention.sheets import Following, LentSheet
 from prompt_atelier.backends.standalone import StandaloneRuntime
 
 # Tokens, channels, and how many such layers the up blocks have.
 _LAYERS = ((4096, 640, 6), (1024, 1280, 30))
 _HEAD_WIDTH, _PASSES, _STEPS = 64, 2, 25
 _REPEATS = 2
+# Of the story templates' 25 steps, these come before the layout has formed. A sheet's pass through
+# the whole model is counted as five times that through these layers.
+_STORY, _EARLY_STEPS, _WHOLE_MODEL = 14, 7, 5
 _DEFAULTS = AttentionSettings()
 
 
@@ -45,7 +50,8 @@ class Layer:
         return sample_tokens(0, 0, reference, self.tokens, _DEFAULTS.rate).to(self.device)
 
 
-def _attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+def _attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+    mask = bias[:, None] if bias is not None and bias.ndim == 3 else bias
     q, k, v = (x.unflatten(-1, (-1, _HEAD_WIDTH)).transpose(1, 2) for x in (q, k, v))
     return scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
 
@@ -75,6 +81,52 @@ def _gathered(layer: Layer, panels: int) -> None:
         _attention(own[None] @ layer.weights[0], *(joined[None] @ layer.weights[1:, None]))
 
 
+def _plain(layer: Layer, panels: int) -> None:
+    for _ in range(panels):
+        _attention(*(layer.states(1) @ layer.weights[:, None]))
+
+
+def _following(layer: Layer, characters: int) -> Following:
+    """Past its first call. Each character covers a quarter of its sheet."""
+    mask = torch.zeros(128, 128)
+    mask[16:112, 43:86] = 1
+    sheet, projected = LentSheet(mask, (128, 128)), layer.states(1) @ layer.weights[:, None]
+    q, k, v = projected
+    sheet.attend(q, k, v, _attention)
+    following = Following([sheet] * characters, 1, layer.device)
+    following.begin_call([True], math.inf)
+    following.attend(q, k, v, _attention)
+    return following
+
+
+def _story(layers: list[tuple[Layer, int]]) -> Iterator[dict[str, Any]]:
+    """The time above an unpatched run of a whole story, from that of one panel in each state."""
+
+    def with_sheets(characters: int, noise: float) -> float:
+        ready = {layer: _following(layer, characters) for layer, _ in layers}
+
+        def way(layer: Layer, panels: int) -> None:
+            for _ in range(panels):
+                ready[layer].begin_call([True], noise)
+                q, k, v = layer.states(1) @ layer.weights[:, None]
+                ready[layer].attend(q, k, v, _attention)
+
+        return _seconds(layers, way, 2) / 2
+
+    plain, references = _seconds(layers, _plain, 2) / 2, _DEFAULTS.references
+    # A third and a fourth panel borrow from both references, which borrow from each other.
+    lenders = _seconds(layers, _gathered, references)
+    borrower = (_seconds(layers, _gathered, references + 2) - lenders) / 2
+    patched_steps = sum(_DEFAULTS.is_active(step, _STEPS) for step in range(_STEPS))
+    gathered = lenders + (_STORY - references) * borrower - _STORY * plain
+    for characters in (1, 2):
+        early, late = (with_sheets(characters, noise) - plain for noise in (math.inf, 0))
+        each_panel = _EARLY_STEPS * early + (_STEPS - _EARLY_STEPS) * late
+        ours = _STORY * each_panel + characters * _WHOLE_MODEL * plain
+        case = f"{_STORY} panels, sheets: {characters}, above no patch, against the gathered form"
+        yield _compared(case, ours, gathered * _PASSES * patched_steps)
+
+
 class PeakMemory(TorchDispatchMode):
     """The most bytes that the `given` tensors and those made in this context held at once."""
 
@@ -94,6 +146,7 @@ class PeakMemory(TorchDispatchMode):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--longest", type=int, default=40, help="Panels in the longest story.")
+    parser.add_argument("--story-only", action="store_true", help="Only the rows with sheets.")
 
 
 @torch.no_grad()
@@ -102,6 +155,9 @@ def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     layers = [(Layer(tokens, channels, device), count) for tokens, channels, count in _LAYERS]
     timed = partial(_seconds, layers)
     timed(_ours, 2)
+    yield from _story(layers)
+    if arguments.story_only:
+        return
     for panels in (4, 8):
         ours, dense = timed(_ours, panels), timed(_dense, panels)
         for case, own, baseline in (

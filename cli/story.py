@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..attention.settings import StoryAttention
+from ..attention.settings import SheetSettings, StoryAttention
 from ..core.protocols import Embedder, LanguageModel, LineTagger, Renderer, Runtime
 from ..core.render_settings import RenderSettings
 from ..core.seeds import derive_seed
@@ -28,6 +28,7 @@ _SETTINGS: dict[str, type[Settings]] = {
     "refinement": RefineSettings,
     "rendering (with --render)": RenderSettings,
     "consistent self-attention (with --render)": StoryAttention,
+    "character sheets (with --render)": SheetSettings,
 }
 
 
@@ -54,6 +55,7 @@ class Teller:
         self._segments = options.read_settings(arguments, SegmentSettings)
         self._refinement = options.read_settings(arguments, RefineSettings)
         self._attention = options.read_settings(arguments, StoryAttention)
+        self._sheets = options.read_settings(arguments, SheetSettings)
         self._rendering = options.read_settings(arguments, RenderSettings)
         self._cast = read_optional(arguments.cast, read_cast)
 
@@ -72,7 +74,7 @@ class Teller:
     @cached_property
     def renderer(self) -> Renderer:
         renderer = options.make_renderer(self._arguments, self.runtime)
-        renderer.attention = self._attention
+        renderer.attention, renderer.sheets = self._attention, self._sheets
         return renderer
 
     @cached_property
@@ -108,11 +110,15 @@ class Teller:
         return written(story, model, embedder, settings, seed, self.runtime.progress)
 
     def painted(self, story: Story, takes: Path) -> Iterator[Story]:
-        from ..methods.poemtale.story.painting import Studio, needs_painting, painted
+        from ..methods.poemtale.story.painting import missing_takes, painted
+        from ..methods.poemtale.story.sheets import with_sheets_for_all
+        from ..methods.poemtale.story.studio import Studio
 
+        if self._sheets.paint_sheets:
+            story = with_sheets_for_all(story, self._arguments.seed)
         attention = self._attention.model_dump(exclude={"batch"})
         painter = (
             f"{derive_seed(self._arguments.render, repr(self._rendering), repr(attention)):08x}"
         )
-        studio = Studio(takes, painter, self._attention.lenders)
-        return painted(story, studio, self.renderer if needs_painting(story, studio) else None)
+        studio = Studio(takes, painter, self._attention.lenders, self._sheets.painter)
+        return painted(story, studio, self.renderer if missing_takes(story, studio) else None)

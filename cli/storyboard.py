@@ -68,16 +68,20 @@ class _Job:
                 raise InputError(
                     "A story file belongs to one poem. Give one, or leave --story out."
                 )
-            check_writable(self._file.parent)
+            check_writable(self._file.parent, "--story")
             self._takes = self._file.with_suffix(".takes")
 
     def __call__(self, path: Path) -> Record:
         from ..figures.book import check_book
         from ..figures.typeset import check_drawable
         from ..methods.poemtale.story.document import read_story
+        from ..methods.poemtale.story.painting import shows_what_is_asked
+        from ..methods.poemtale.story.sheets import with_own_sheets
 
         is_stored = self._file and self._file.exists()
         stored = read_story(read_text(self._file, limits.DATA_CHARACTERS) if is_stored else "")
+        if self._file:
+            stored = with_own_sheets(stored, self._file.parent, self._takes)
         found, update = self._teller.drafted(path, stored)
         captions, heading = [panel.caption for panel in update.story.panels], update.story.heading
         check_drawable([heading, *captions], self._page.font)
@@ -98,10 +102,11 @@ class _Job:
         record["notes"] += [
             f"Panel {number} shows the picture of an earlier scene or seed. --render paints it."
             for number, panel in enumerate(told.panels, 1)
-            if panel.take
-            and not panel.kept
-            and (panel.take.job.prompt, panel.take.job.seed) != (told.prompt(panel), panel.seed)
+            if panel.take and not panel.kept and not shows_what_is_asked(told, panel, panel.take)
         ]
+        if unchecked := [str(n) for n, each in enumerate(told.panels, 1) if each.is_unchecked]:
+            listed = ", ".join(unchecked)
+            record["notes"].append(f"The checks of panel {listed} run on Story Board, not here.")
         return record | self._saved(told, folder)
 
     def _store(self, told: Story) -> None:

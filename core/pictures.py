@@ -9,7 +9,28 @@ from pathlib import Path
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
 
+from .errors import InputError
 from .files import whole_file
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A picture of one character."""
+
+    name: str
+    prompt: str
+    """What it shows."""
+    file: Path
+    """Its name stands for its content."""
+
+    def opened(self) -> Image.Image:
+        if not self.file.is_file():
+            raise InputError(
+                f"The sheet of {self.name}, {self.file.name}, is not in {self.file.parent}. "
+                "Copy it there, or give the character another sheet."
+            )
+        with Image.open(self.file) as picture:
+            return picture.copy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +41,13 @@ class RenderJob:
     seed: int
     references: tuple["RenderJob", ...] = ()
     """The jobs whose pictures it borrows from, through consistent self-attention."""
+    sheets: tuple[Sheet, ...] = ()
+    """The characters that it is to show. A job has references or sheets, but not both."""
 
     @cached_property
     def digest(self) -> str:
-        parts = self.prompt, self.seed, [each.digest for each in self.references]
+        sheets = [(each.name, each.prompt, each.file.name) for each in self.sheets]
+        parts = self.prompt, self.seed, [each.digest for each in self.references], *sheets
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def __eq__(self, other: object) -> bool:
@@ -39,6 +63,8 @@ class Picture:
     job: RenderJob
     settings: Mapping[str, object] = field(default_factory=dict)
     """The renderer's, under the names that galleries know, such as "Steps"."""
+    is_sketch: bool = False
+    """Whether it is only the sampler's early estimate."""
 
     @property
     def parameters(self) -> str:

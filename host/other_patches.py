@@ -7,6 +7,7 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
 from ..core.errors import InputError
+from .runtime import running_node, tell
 
 _COMPILE_KEY = "torch.compile"
 # By the name of the class in which the host defines each patch.
@@ -17,13 +18,14 @@ _NODE_NAMES = {
 }
 
 
-def switch_off_compiling(options: dict[str, Any]) -> bool:
-    """A compiled model keeps the attention that it first saw. True if it was compiled.
+def switch_off_compiling(options: dict[str, Any]) -> None:
+    """A compiled model keeps the attention that it first saw.
 
     `options` are one run's own transformer options, so the model stays compiled for other runs.
     """
     wrappers = options.get("wrappers", {}).get(WrappersMP.APPLY_MODEL, {})
-    return wrappers.pop(_COMPILE_KEY, None) is not None
+    if wrappers.pop(_COMPILE_KEY, None) is not None:
+        tell(running_node(), "Torch Compile Model is left out: it would bypass the attention.")
 
 
 def check_other_patches(options: dict[str, Any]) -> None:
@@ -47,3 +49,26 @@ def _needing_one_batch(options: dict[str, Any]) -> Iterator[str]:
     for patch in [*options.get("patches", {}).get("attn1_patch", ()), *replacements]:
         owner = getattr(patch, "__qualname__", type(patch).__name__).partition(".")[0]
         yield _NODE_NAMES.get(owner, f"The self-attention patch {owner}")
+
+
+def keeps_state(model: Any) -> bool:
+    """Whether a patch may carry something from one call of the model to the next, as caches and
+    Self-Attention Guidance do. Such calls cannot be left out and made up for later.
+    """
+    options = model.model_options
+    hooks = (
+        "model_function_wrapper",
+        "sampler_post_cfg_function",
+        "sampler_calc_cond_batch_function",
+    )
+    inner = ("easycache", "patches", "patches_replace")
+    around_calls = (
+        WrappersMP.PREDICT_NOISE,
+        WrappersMP.CALC_COND_BATCH,
+        WrappersMP.DIFFUSION_MODEL,
+    )
+    return (
+        any(options.get(name) for name in hooks)
+        or any(options["transformer_options"].get(name) for name in inner)
+        or any(model.wrappers.get(kind) for kind in around_calls)
+    )

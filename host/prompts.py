@@ -16,17 +16,21 @@ _CLIP_ENCODERS = {"l", "g", "h"}
 _SYNTAX = (("(", r"\("), (")", r"\)"), ("embedding:", "embedding :"), ("<|", "< |"))
 
 
-def literal_tokens(clip: Any, prompt: str) -> dict[str, Any]:
-    """The host reads no weights, embedding files or control tokens into these."""
-    if clip is None:
-        raise InputError("The checkpoint holds no text encoder. Connect a CLIP loader to clip.")
+def literal_text(prompt: str) -> str:
+    """The host reads no weights, embedding files or control tokens into this."""
     limits.check_limit(
         len(prompt), limits.PROMPT_CHARACTERS, "characters in a prompt", "Shorten it."
     )
     prompt = unescaped(prompt)
     for syntax, text in _SYNTAX:
         prompt = prompt.replace(syntax, text)
-    return clip.tokenize(prompt)
+    return prompt
+
+
+def literal_tokens(clip: Any, prompt: str) -> dict[str, Any]:
+    if clip is None:
+        raise InputError("The checkpoint holds no text encoder. Connect a CLIP loader to clip.")
+    return clip.tokenize(literal_text(prompt))
 
 
 def stack_conditioning(
@@ -99,6 +103,6 @@ def _without_mask(entry: list[Any], encoders: Sequence[str]) -> list[Any]:
     if not extras.pop("attention_mask", torch.ones(1)).all():
         raise InputError(
             f"This text encoder ({', '.join(encoders)}) cannot put prompts of unequal length in a "
-            "batch. Use SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image."
+            "batch. Use SD1.5, SDXL, SD3, Flux, Flux.2, Qwen-Image or Z-Image."
         )
     return [tokens, extras]

@@ -16,16 +16,19 @@ from torch import Tensor
 
 from ..attention.comfy_dit import FAMILIES
 from ..attention.comfy_unet import unet_options
-from ..attention.consistent import SharedStep
+from ..attention.consistent import SharedStep, Sharing
 from ..attention.plan import Sources, plan_batches
 from ..attention.settings import AttentionSettings
 from ..core.errors import InputError
 from .other_patches import check_other_patches, switch_off_compiling
-from .panels import PANELS, Slicer
-from .runtime import running_node, tell
+from .panels import PANELS, Panels, Slicer
 
 KEY = "atelier_consistent_attention"
-SUPPORTED = "SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image"
+SUPPORTED = "SD1.5, SDXL, SD3, Flux, Flux.2, Qwen-Image or Z-Image"
+NEVER_REACHED = (
+    "Consistent Self-Attention was never reached, so nothing was shared. Another node has "
+    "compiled or replaced the model's attention. Bypass that node."
+)
 # Both go through the transformer options, which the host copies for each run.
 _PLAN, _STEP = "atelier_plan", "atelier_step"
 
@@ -77,7 +80,7 @@ def family_of(model: Any) -> str:
         return family
     raise InputError(
         f"Consistent Self-Attention does not support {family} models. Connect {SUPPORTED}, or "
-        "where a story is painted, set its rate to 0."
+        "where a story is painted, set its rate and likeness to 0."
     )
 
 
@@ -102,17 +105,13 @@ class SharedSampling:
 
     def run(self, plan: Plan, sample: Any, *arguments: Any, **named: Any) -> Tensor:
         options = sample.class_obj.model_options["transformer_options"]
-        if switch_off_compiling(options):
-            tell(running_node(), "Torch Compile Model is left out: it would bypass the attention.")
+        switch_off_compiling(options)
         if plan.replayed or len(self._batches(plan)) > 1:
             check_other_patches(options)
         options[_PLAN] = plan
         sampled = sample(*arguments, **named)
         if plan.reached and not any(plan.reached):
-            raise InputError(
-                "Consistent Self-Attention was never reached, so nothing was shared. Another "
-                "node has compiled or replaced the model's attention. Bypass that node."
-            )
+            raise InputError(NEVER_REACHED)
         return sampled
 
     def _batches(self, plan: Plan) -> list[list[int]]:
@@ -159,26 +158,42 @@ class SharedSampling:
         options: dict[str, Any],
         **extras: Any,
     ) -> Tensor:
-        def call(options: dict[str, Any]) -> Tensor:
-            return apply_model(x, sigma, concat, context, control, options, **extras)
-
         if _STEP not in options:
             raise InputError(
                 "This sampler calls the model in its own way, which Consistent Self-Attention "
                 "cannot follow. Use KSampler or SamplerCustom."
             )
-        shared, model = options[_STEP], apply_model.class_obj.diffusion_model
-        panels = extras.pop(PANELS, None)
-        lengths, padded = (panels.lengths, panels.padded) if panels else ((), 0)
-        if not (shared.shares or lengths):
-            return call(options)
-        if self.family not in FAMILIES:
-            return call(unet_options(options, shared, model, optimized_attention))
-        if (mask := extras.get("attention_mask")) is not None and (mask == 1).all():
-            del extras["attention_mask"]  # It hides nothing, and would not fit the joined keys.
-        joint_call = FAMILIES[self.family](model, x, context, lengths, padded)
-        with joint_call.options(options, shared) as patched:
-            return call(patched)
+        shared, panels = options[_STEP], extras.pop(PANELS, None)
+        given = x, sigma, concat, context, control, options
+        if not (shared.shares or (panels and panels.lengths)):
+            return apply_model(*given, **extras)
+        return apply_sharing(self.family, shared, panels, apply_model, *given, **extras)
+
+
+def apply_sharing(
+    family: str,
+    shared: Sharing,
+    panels: Panels | None,
+    apply_model: Any,
+    x: Tensor,
+    sigma: Tensor,
+    concat: Any,
+    context: Any,
+    control: Any,
+    options: dict[str, Any],
+    **extras: Any,
+) -> Tensor:
+    """One call of the model, with `shared` in place of its self-attention."""
+    model = apply_model.class_obj.diffusion_model
+    if family not in FAMILIES:
+        patched = unet_options(options, shared, model, optimized_attention)
+        return apply_model(x, sigma, concat, context, control, patched, **extras)
+    if (mask := extras.get("attention_mask")) is not None and (mask == 1).all():
+        del extras["attention_mask"]  # It hides nothing, and would not fit the joined keys.
+    lengths, padded = (panels.lengths, panels.padded) if panels else ((), 0)
+    call = FAMILIES[family](model, x, context, lengths, padded)
+    with call.options(options, shared) as patched:
+        return apply_model(x, sigma, concat, call.context, control, patched, **extras)
 
 
 def unpatched(model: Any) -> Any:

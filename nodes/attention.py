@@ -23,7 +23,7 @@ class ConsistentSelfAttentionPatch(AtelierNode):
             "faces, clothes and style.",
             inputs=[
                 io.Model.Input(
-                    "model", tooltip="SD1.5, SDXL, SD3, Flux, Qwen-Image or Z-Image, with LoRAs."
+                    "model", tooltip="SD1.5, SDXL, SD3, Flux, Flux.2, Qwen-Image or Z-Image."
                 ),
                 *sockets.widgets(AttentionSettings, "rate", "references", "start"),
                 sockets.seed_input("Chooses which parts of the reference panels are shared."),

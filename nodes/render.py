@@ -75,6 +75,11 @@ class AtelierRenderer(AtelierNode):
                     tooltip="As in KSampler: how much of a connected latent is painted over.",
                 ),
                 *_own_pipeline_inputs(),
+                io.Vae.Input(
+                    "sketch_vae",
+                    optional=True,
+                    tooltip="A quick VAE such as taesdxl, for the early looks that prune takes.",
+                ),
             ],
             outputs=[
                 RendererSocket.Output(display_name="renderer", tooltip="For any node that renders.")
@@ -82,14 +87,16 @@ class AtelierRenderer(AtelierNode):
         )
 
     @classmethod
-    def run(cls, model: Any, clip: Any, vae: Any, **sampling: Any) -> io.NodeOutput:
+    def run(
+        cls, model: Any, clip: Any, vae: Any, sketch_vae: Any = None, **sampling: Any
+    ) -> io.NodeOutput:
         from ..host.renderer import ComfyRenderer
         from ..host.sampling import Sampling
 
         for name, part in (("clip", clip), ("vae", vae)):
             if part is None:
                 raise InputError(f"The checkpoint holds no {name}. Connect a loader for it.")
-        return sockets.loaded(ComfyRenderer(model, clip, vae, Sampling(**sampling)))
+        return sockets.loaded(ComfyRenderer(model, clip, vae, Sampling(**sampling), sketch_vae))
 
 
 class AtelierRender(AtelierNode):

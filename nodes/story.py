@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,24 +11,24 @@ import folder_paths
 from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 
-from ..attention.settings import StoryAttention
+from ..attention.settings import SheetSettings, StoryAttention
 from ..core.errors import InputError
+from ..core.image_files import path_inside
+from ..evaluators.checks.settings import RetrySettings
 from ..host.faults import faults_of
 from ..host.images import to_batch
 from ..host.metadata import replace_in_saved_workflow
 from ..host.runtime import ComfyRuntime, running_node, send
 from ..methods.poemtale.settings import RefineSettings
 from . import sockets
+from . import story_work as work
 from .base import AtelierNode
-from .preflight import Inputs, NotKnownYet, Preflight
+from .preflight import Inputs, NotKnownYet, Preflight, if_known
 from .sockets import text_output
 
 if TYPE_CHECKING:
-    from ..methods.poemtale.story.painting import Studio
-    from ..methods.poemtale.story.updating import Updated
+    pass
 
-_TAKES = "atelier/takes"
-_WRITERS = ("language_model", "embedder")
 _CAPTIONS, _TITLE = 1, 2
 _held: dict[str, str] = {}
 """The story that each node last held back."""
@@ -59,9 +59,17 @@ class AtelierStory(AtelierNode):
                     optional=True,
                 ),
                 sockets.LanguageModelSocket.Input(
-                    "language_model", tooltip="Writes a poem's cast and scenes.", **lazily
+                    "language_model",
+                    tooltip="Writes a poem's cast and scenes. With vision, it judges checks.",
+                    **lazily,
                 ),
                 sockets.EmbedderSocket.Input("embedder", tooltip="Scores each scene.", **lazily),
+                *sockets.widgets(SheetSettings, optional_from="paint_sheets"),
+                *sockets.widgets(RetrySettings, "budget", optional_from="budget"),
+                sockets.DetectorSocket.Input(
+                    "detector", tooltip="For the panels' checks of objects.", **lazily
+                ),
+                sockets.style_input("When it changes, it becomes the story's style."),
             ],
             outputs=[
                 sockets.pictures_output("One for each panel."),
@@ -75,34 +83,54 @@ class AtelierStory(AtelierNode):
 
     @classmethod
     def check(cls, given: Inputs) -> None:
-        if _needs_writing(_up_to_date(given), given):
+        update = work.up_to_date(given)
+        with if_known():
+            work.check_checks(work.with_sheets(update.story, given), given)
+        if work.needs_writing(update, given):
             given["embedder"].check("texts")
             given["language_model"].check()
+
+    @classmethod
+    def fingerprint_inputs(cls, story: str | None = None, **others: Any) -> list[int]:
+        """A sheet that was saved again under its old name is new."""
+        from ..methods.poemtale.story.document import read_story
+
+        inputs = Path(folder_paths.get_input_directory())
+        with suppress(InputError):  # The run reports it.
+            cast = read_story(story or "").cast
+            files = [path_inside(inputs, each.sheet.file) for each in cast if each.sheet]
+            return [file.stat().st_mtime_ns for file in files if file.is_file()]
+        return []
 
     @classmethod
     def foresee(cls, given: Inputs, place: int) -> list[Any]:
         if place not in (_CAPTIONS, _TITLE):
             raise NotKnownYet
-        story = _up_to_date(given).story
+        story = work.up_to_date(given).story
         return [story.heading] if place == _TITLE else [panel.caption for panel in story.panels]
 
     @classmethod
     def check_lazy_status(cls, **given: Any) -> list[str]:
         """A model that the story does not need is not even loaded."""
-        from ..methods.poemtale.story.painting import needs_painting
+        from ..methods.poemtale.story.painting import missing_takes
 
         Preflight.once(AtelierNode)
         with faults_of(running_node()):
-            if _needs_writing(update := _up_to_date(given), given):
-                return [*_WRITERS, "renderer"]
-            return ["renderer"] if needs_painting(update.story, _studio(given)) else []
+            update = work.up_to_date(given)
+            needed = [*work.WRITERS, "renderer"] if work.needs_writing(update, given) else []
+            story = work.with_sheets(update.story, given)
+            if missing_takes(story, work.studio_of(given)):
+                needed.append("renderer")
+            for panel in work.to_check(story, given).values():
+                needed += ["renderer", *work.judges_of(panel.checks, given)]
+            return needed
 
     @classmethod
     def run(cls, **given: Any) -> io.NodeOutput:
         from ..methods.poemtale.story import painting, writing
         from ..methods.poemtale.story.document import read_story
 
-        node, studio, update = running_node(), _studio(given), _up_to_date(given)
+        node, studio, update = running_node(), work.studio_of(given), work.up_to_date(given)
         written = writing.Written(update.story)
         if writing.unwritten(update.story):
             written = writing.written(
@@ -115,21 +143,21 @@ class AtelierStory(AtelierNode):
             )
 
         renderer = given["renderer"] and given["renderer"].with_attention(
-            StoryAttention.among(given)
+            StoryAttention.among(given), SheetSettings.among(given)
         )
-        new_pictures = sum(
-            not studio.has(each) for each in painting.wanted_takes(written.story, studio)
-        )
-        for story in painting.painted(written.story, studio, renderer):
+        earlier = read_story(given["story"])
+        wanted = work.with_sheets(written.story, given)
+        new_pictures = sum(map(len, painting.missing_takes(wanted, studio)))
+        for story in work.steps(wanted, studio, renderer, given):
             # The canvas stores each step, so Cancel loses nothing that is finished.
             stored = story.model_dump_json()
             step = {"sent": given["story"], "story": stored, "notes": update.notes}
             send("story", node, **step)
 
-        earlier = read_story(given["story"])
         has_changed = story.model_dump() != earlier.model_dump()
         # Never twice in a row, or a story that changes with each run would never reach a page.
         is_held = earlier.hold and has_changed and _held.get(node) != earlier.model_dump_json()
+        is_held = is_held and not earlier.only_sheets
         _held[node] = stored if is_held else ""
         replace_in_saved_workflow(cls.hidden, node, "story", given["story"], stored)
         pictures = painting.pictures_of(story, studio.folder)
@@ -145,40 +173,11 @@ class AtelierStory(AtelierNode):
             "notes": update.notes,
             "usage": asdict(written.usage),
         }
+        if is_held or earlier.only_sheets:
+            outputs = [ExecutionBlocker(None)] * len(outputs)
         return sockets.result(
-            *([ExecutionBlocker(None)] * len(outputs) if is_held else outputs),
+            *outputs,
             report | {"written": len(written.described), "painted": new_pictures},
             cards=[],
             atelier_story=[step | {"is_held": is_held}],
         )
-
-
-def _up_to_date(given: Mapping[str, Any]) -> Updated:
-    from ..methods.poemtale.story.document import read_story
-    from ..methods.poemtale.story.drafting import read_draft
-    from ..methods.poemtale.story.updating import updated
-
-    story = read_story(given["story"])
-    draft = read_draft(given["draft"]) if "draft" in given else story.draft
-    return updated(story, draft, given["seed"])
-
-
-def _needs_writing(update: Updated, given: Mapping[str, Any]) -> bool:
-    from ..methods.poemtale.story.writing import unwritten
-
-    places = unwritten(update.story)
-    if places and not set(_WRITERS) <= set(given):
-        raise InputError(
-            f"Panel {places[0] + 1} has no scene. Type one, or connect a language model and an "
-            "embedder to have it written."
-        )
-    return bool(places)
-
-
-def _studio(given: Mapping[str, Any]) -> Studio:
-    from ..methods.poemtale.story.painting import Studio
-
-    run, attention = Preflight.once(AtelierNode).run, StoryAttention.among(given)
-    renderer, _ = run.links(running_node())["renderer"]
-    painter = f"{run.signature(renderer)[:16]} {attention.rate:g} {attention.references}"
-    return Studio(Path(folder_paths.get_input_directory(), _TAKES), painter, attention.lenders)

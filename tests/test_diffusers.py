@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +8,10 @@ from prompt_atelier.attention.consistent import sample_tokens
 from prompt_atelier.attention.settings import AttentionSettings
 from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
 from prompt_atelier.core.errors import ModelError
-from prompt_atelier.core.pictures import RenderJob, images_of
+from prompt_atelier.core.pictures import RenderJob, Sheet, images_of
 from prompt_atelier.core.render_settings import RenderSettings
+from testbed.stage.captions import USUAL_LOOK
+from testbed.stage.world import Figure, picture
 from testbed.tiny_models import save_pipeline
 
 PROMPTS = ["a fox", "an owl", "a long road " * 12]
@@ -96,3 +100,11 @@ def test_a_folder_without_a_model_is_named(runtime, tmp_path):
 
 def test_a_job_gives_the_same_picture_alone_and_in_its_story(renderer):
     assert np.abs(patched(renderer)[1] - pixels(renderer, story()[1:2])[0]).max() <= 1
+
+
+def test_a_panel_follows_its_sheet_alone_or_in_any_batch(renderer, tmp_path):
+    picture([Figure("fox", USUAL_LOOK["fox"], "huge", 3, 2)], "plain").save(tmp_path / "fox.png")
+    job = RenderJob("a fox", 1, sheets=(Sheet("fox", "a fox", tmp_path / "fox.png"),))
+    jobs = [replace(job, seed=2), job, replace(job, sheets=())]
+    (_, together, plain), [alone] = pixels(renderer, jobs), pixels(renderer, [job])
+    assert np.abs(alone - together).max() <= 1 < np.abs(alone - plain).max()

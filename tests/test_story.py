@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from itertools import count
 
 import pytest
@@ -15,7 +16,8 @@ from prompt_atelier.methods.poemtale.segment import segment_poem
 from prompt_atelier.methods.poemtale.settings import RefineSettings, SegmentSettings
 from prompt_atelier.methods.poemtale.story.document import Panel, Story, read_story
 from prompt_atelier.methods.poemtale.story.drafting import poem_draft, scenes_draft
-from prompt_atelier.methods.poemtale.story.painting import Studio, painted, wanted_takes
+from prompt_atelier.methods.poemtale.story.painting import painted, wanted_takes
+from prompt_atelier.methods.poemtale.story.studio import Studio
 from prompt_atelier.methods.poemtale.story.updating import updated
 from prompt_atelier.methods.poemtale.story.writing import unwritten, written
 from scripts.environment import ROOT
@@ -163,7 +165,7 @@ def test_a_typed_cast_replaces_the_written_one_and_its_numbers_stay_with_their_l
     cast = read_cast("Style: ink\nNana (panels 1, 3): a hat\nPip (panel 2): a cap\nPanel 2: dusk")
     first = desk.run(poem_draft(segment_poem(ORCHARD, FakeTagger()), cast))
     assert [panel.members for panel in first[:4]] == [["nana"], ["pip"], ["nana"], []]
-    assert first[1].take.job.prompt.startswith("Ink. Pip, a cap. Dusk.")
+    assert first[1].take.jobs[-1].prompt.startswith("Ink. Pip, a cap. Dusk.")
 
     longer = f"Pip wakes first,\nas always,\nand looks outside.\n\n{ORCHARD}"
     for cost in [(1, 1), (0, 0)]:
@@ -196,12 +198,15 @@ def test_a_panel_borrows_from_its_own_cast_as_they_now_look(tmp_path):
         ["Tom sits.", "Close-up: Ada runs.", "Tom and Ada meet.", "A road."],
     )
     panels = desk.run(scenes(*lines, cast="Tom: a boy\nAda: a girl"))
-    tom, ada, both, road = (panel.take.job for panel in panels)
+    tom, ada, both, road = (panel.take.job(tmp_path) for panel in panels)
     assert (both.references, ada.references, road.references) == ((tom, ada), (), ())
     assert panels[1].caption == "Ada runs." and "Close-up: Ada runs." in ada.prompt
 
     panels = desk.run(scenes(*lines, cast="Tom: a boy\nAda: a tall girl"))
-    assert desk.changed() == [2, 3] and panels[2].take.job.references == (tom, panels[1].take.job)
+    assert desk.changed() == [2, 3] and panels[2].take.job(tmp_path).references == (
+        tom,
+        panels[1].take.job(tmp_path),
+    )
 
 
 @settings(max_examples=60)
@@ -223,14 +228,17 @@ def test_scenes_that_are_deleted_inserted_or_moved_leave_the_others_alone(seed):
 def test_a_story_of_format_version_1_opens_whole(tmp_path):
     text = (ROOT / "tests/data/story-1.json").read_text(encoding="utf-8")
     story = read_story(text)
-    assert story.model_dump() == json.loads(text) and not unwritten(story)
+    assert story.model_dump(exclude_unset=True) == json.loads(
+        re.sub(r'"version": ?1', '"version": 2', text)
+    )
+    assert not unwritten(story)
     assert wanted_takes(story, Studio(tmp_path, "first", 1)) == [p.take for p in story.panels]
 
 
 @pytest.mark.parametrize(
     ("story", "message"),
     [
-        ({"version": 2}, "Update the pack"),
+        ({"version": 3}, "Update the pack"),
         ({"panels": [{"id": "a", "members": ["x"]}]}, "not in the cast"),
         ({"panels": [{"id": "a"}]}, "Panel 1 is empty"),
         ({"panels": [{"id": "a", "takes": [{"picture": "../x.png"}]}]}, "takes.0.picture"),

@@ -72,7 +72,9 @@ function noteWhoQueues() {
   const queuePrompt = api.queuePrompt;
   api.queuePrompt = function (...parameters) {
     const workflow = activeWorkflow();
-    for (const node of Object.values(parameters[1].output)) for (const change of changes) change(node);
+    for (const [id, node] of Object.entries(parameters[1].output)) {
+      for (const change of changes) change(node, findNode(id));
+    }
     const queued = queuePrompt.apply(this, parameters);
     const noted = queued.then(({ prompt_id }) => {
       workflowOfRun.set(prompt_id, workflow);

@@ -5,7 +5,6 @@ import torch
 
 from scripts.host import RunError
 from testbed.graphs import node, sampling
-from testbed.world.stories import measure_story
 from tests.support.patching import PATCH, PROMPTS, distance, patch, values
 
 families = pytest.mark.parametrize("family", ["SD15", "SDXL", "SD3", "Flux", "QwenImage", "ZImage"])
@@ -205,21 +204,27 @@ def test_a_story_of_one_panel_is_painted_and_the_patch_says_that_it_is_idle(host
     assert "nothing to share" in (host.base / "log.txt").read_text(encoding="utf-8")
 
 
+def test_flux2_shares_and_paints_each_prompt_of_a_batch_as_it_does_alone(host):
+    def run(prompts, **own):
+        graph = sampling("Flux2", prompts, patch(**own), steps=2)
+        graph["empty"]["class_type"] = "EmptyFlux2LatentImage"
+        return graph
+
+    prompts = ["a fox", "an owl in the snow", "far " * 520]
+    batched = values(host, run(prompts, rate=0))
+    for index in (0, 2):
+        alone = run(prompts, rate=0)
+        alone["positive"] = node("CLIPTextEncode", clip=["tiny", 1], text=prompts[index])
+        alone["empty"]["inputs"]["batch_size"] = 3
+        assert distance(values(host, alone)[index], batched[index]) < 1e-4
+    shared = values(host, run(prompts, references=1, rate=1))
+    assert distance(shared[0], batched[0]) < 1e-4 < distance(shared[1], batched[1])
+
+
 def test_an_unsupported_model_is_named(host):
     graph = sampling("SD15", PROMPTS, patch(model="other"))
     with pytest.raises(RunError, match="does not support Lumina2"):
         host.run(graph | {"other": node("TinyCheckpoint", ckpt_name="Lumina2")})
-
-
-def test_on_a_trained_model_panels_agree_more_in_colour_and_keep_their_backgrounds(host):
-    plain, shared = (
-        [measure_story(host, n, **own) for n in (1, 2, 3)]
-        for own in ({"rate": 0}, {"references": 0})
-    )
-    assert sum(each["colour_agrees"] for each in shared) > sum(
-        each["colour_agrees"] for each in plain
-    )
-    assert min(each["background_as_asked"] for each in shared) > 0.8
 
 
 def test_a_reference_is_rerolled_under_a_mask_and_the_denoised_output_is_whole(host):

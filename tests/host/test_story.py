@@ -61,6 +61,7 @@ def test_a_panel_that_borrows_is_the_same_alone_and_differs_from_one_that_does_n
     host, family, sampler
 ):
     workflow = bundled("scene_book", family)
+    inputs(workflow, "AtelierStory")["paint_sheets"] = False
     inputs(workflow, "AtelierRenderer").update(sampler_name=sampler, steps=3)
     story = run(host, workflow)["story"]
     together = pixels(host, story)

@@ -4,6 +4,7 @@ import { button, element, group, keepWheel } from "../canvas.js";
 import { inputFileUrl } from "../pictures.js";
 import { queueRun } from "../runs.js";
 import * as edits from "./edits.js";
+import { sheetButtons, sheetPicture } from "./sheet.js";
 
 export class Board {
   root = element("div", "atelier-result atelier-story");
@@ -20,7 +21,8 @@ export class Board {
     this.editor = editor;
     const paint = button("Paint changes", "Run: write and paint what has changed", () => queueRun());
     paint.classList.add("atelier-primary");
-    this.bar = group("atelier-row atelier-bar-top", this.#undo, this.#status, paint);
+    const sheets = button("Sheets first", "Paint the characters alone, to approve them", () => editor.paintSheets());
+    this.bar = group("atelier-row atelier-bar-top", this.#undo, this.#status, sheets, paint);
     this.#status.role = "status";
     this.#fault.role = "alert";
     this.root.append(this.#list);
@@ -80,11 +82,14 @@ export class Board {
 
   #heading(story) {
     const own = (label, field) => this.#box("input", label, story, (each) => each, field);
-    const members = story.cast.map(({ id, name }) => {
-      const find = (each) => each.cast.find((member) => member.id === id);
+    const members = story.cast.map((member) => {
+      const { id, name } = member;
+      const find = (each) => edits.memberOf(each, id);
       const remove = () => this.editor.change((each) => edits.removeMember(each, id));
       const boxes = [this.#box("input", "Name", story, find, "name"), this.#box("input", "Look", story, find, "look")];
-      return group("atelier-row atelier-member", ...boxes, button("×", `Remove ${name}`, remove));
+      const words = group("atelier-row", ...boxes, button("×", `Remove ${name}`, remove));
+      const beside = group("atelier-story-heading atelier-grow", words, sheetButtons(this.editor, member));
+      return group("atelier-row atelier-member", sheetPicture(this.editor, member), beside);
     });
     const add = button("Add a character", "To the cast", () => this.editor.change(edits.addMember));
     return group(
@@ -106,6 +111,9 @@ export class Board {
     const caption = this.#box("textarea", "Caption", story, find, "caption");
     const scene = this.#box("textarea", "Scene", story, find, "scene");
     scene.placeholder = "Scene: type one, or leave it empty to have it written";
+    const checks = this.#box("textarea", "Checks", story, find, "checks");
+    checks.placeholder = "Checks, such as: 2 gulls";
+    checks.classList.add("atelier-checks");
     const take = panel.takes.findIndex(({ picture }) => picture === panel.picture);
     const hasNext = place < story.panels.length - 1;
     const keep = toggle(panel.kept ? "Kept" : "Keep", "Keep this picture", panel.kept, (own) => (find(own).kept = !panel.kept));
@@ -132,6 +140,8 @@ export class Board {
       ),
       caption,
       scene,
+      checks,
+      verdict(panel),
       group(
         "atelier-row atelier-wraps",
         ...story.cast.map(({ id: member, name }) =>
@@ -154,6 +164,12 @@ function picture(panel, take) {
   image.ondblclick = () => window.open(src);
   const isRerolled = seed !== panel.seed && !panel.kept;
   return group("atelier-panel-picture", image, isRerolled && element("span", "atelier-badge", "New take on the next run"));
+}
+
+function verdict({ checked, checks, picture }) {
+  if (checked?.picture !== picture || checked.checks !== checks) return undefined;
+  const text = checked.passed ? "Passes its checks." : checked.findings.join("\n");
+  return element("div", `atelier-text ${checked.passed ? "atelier-note" : "atelier-fault"}`, text);
 }
 
 // Moves only what is out of place, since moving an element takes the focus from it.

@@ -3,14 +3,14 @@ import { queueRun } from "../runs.js";
 import { newPanel, panelOf } from "./edits.js";
 import { merged, same } from "./merge.js";
 
-const EMPTY = { version: 1, title: "", byline: "", style: "", cast: [], panels: [], draft: { lines: [] } };
+const EMPTY = { version: 2, title: "", byline: "", style: "", cast: [], panels: [], draft: { lines: [] } };
 const textOf = (line) => line.text;
 
 // With every field, also where a headless client left some out. Undefined if the text is damaged.
 export function readStory(text) {
   try {
-    const { hold, ...story } = { ...structuredClone(EMPTY), ...JSON.parse(text.trim() || "{}") };
-    return { ...story, panels: story.panels.map((panel) => newPanel({ seed: 0, ...panel })) };
+    const { hold, only_sheets, ...story } = { ...structuredClone(EMPTY), ...JSON.parse(text.trim() || "{}") };
+    return { ...story, version: Math.max(story.version, EMPTY.version), panels: story.panels.map((panel) => newPanel({ seed: 0, ...panel })) };
   } catch {
     return undefined;
   }
@@ -20,6 +20,7 @@ export class Editor {
   status = "";
   fault = "";
   notes = [];
+  wantsOnlySheets = false;
   #steps = [];
   #last;
 
@@ -29,6 +30,12 @@ export class Editor {
 
   get story() {
     return readStory(this.input.text);
+  }
+
+  // One run that paints the cast's sheets and no panel.
+  async paintSheets() {
+    this.wantsOnlySheets = true;
+    await queueRun().finally(() => (this.wantsOnlySheets = false));
   }
 
   get canUndo() {

@@ -7,7 +7,7 @@ export const panelOf = (story, id) => story.panels[placeOf(story, id)];
 
 export function newPanel(fields = {}) {
   const empty = { caption: "", scene: "", members: [], kept: false, picture: "", takes: [] };
-  return { id: newId(), ...empty, seed: randomSeed(), lines: [], written: "", ...fields };
+  return { id: newId(), ...empty, seed: randomSeed(), lines: [], written: "", checks: "", ...fields };
 }
 
 function captionOf({ draft }, lines) {
@@ -72,6 +72,7 @@ export function mergeWithNext(story, id) {
   Object.assign(panel, {
     caption: isDrafted ? captionOf(story, lines) : `${panel.caption}\n${next.caption}`.trim(),
     scene: ownScenes.map(({ scene }) => scene).join(" "),
+    checks: `${panel.checks}\n${next.checks}`.trim(),
     members: [...new Set([...panel.members, ...next.members])],
     takes: [...next.takes, ...panel.takes],
     picture: shown.picture,
@@ -87,7 +88,17 @@ export function toggleMember(story, id, member) {
 }
 
 export function addMember(story) {
-  story.cast.push({ id: newId(), name: "New character", look: "", other_names: [] });
+  story.cast.push({ id: newId(), name: "New character", look: "", other_names: [], sheet: null });
+}
+
+export const memberOf = (story, id) => story.cast.find((member) => member.id === id);
+
+export function rerollSheet(story, id) {
+  memberOf(story, id).sheet = { file: "", picture: "", seed: randomSeed(), kept: false, take: null };
+}
+
+export function giveSheet(story, id, file) {
+  memberOf(story, id).sheet = { file, picture: "", seed: 0, kept: false, take: null };
 }
 
 export function removeMember(story, id) {

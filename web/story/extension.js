@@ -19,9 +19,10 @@ onRun("output", (node, { atelier_story }) => {
 });
 
 // `hold` goes with the second run too, or the next run would differ from it and save again.
-beforeQueueing(({ class_type, inputs }) => {
+beforeQueueing(({ class_type, inputs }, node) => {
   if (class_type !== "AtelierStory" || Array.isArray(inputs.story) || !readStory(inputs.story)) return;
-  inputs.story = JSON.stringify({ ...JSON.parse(inputs.story.trim() || "{}"), hold: true });
+  const only_sheets = editors.get(node)?.wantsOnlySheets ?? false;
+  inputs.story = JSON.stringify({ ...JSON.parse(inputs.story.trim() || "{}"), hold: true, only_sheets });
 });
 
 function storyWidget(node, name) {

@@ -12,7 +12,9 @@ export function merged(base, ours, theirs) {
   const result = {};
   for (const key of new Set([...Object.keys(ours), ...Object.keys(theirs)])) {
     const merge = key === "panels" || key === "cast" ? mergedList : merged;
-    result[key] = merge(base?.[key], ours[key], theirs[key]);
+    // Half of one sheet and half of another would be neither.
+    const isOurSheet = key === "sheet" && ["file", "seed"].some((own) => ours.sheet?.[own] !== base?.sheet?.[own]);
+    result[key] = isOurSheet ? ours.sheet : merge(base?.[key], ours[key], theirs[key]);
   }
   return result;
 }

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from ....core import limits
 from ....core.errors import InputError
-from ....core.pictures import RenderJob, with_references
+from ....core.pictures import RenderJob, Sheet, with_references
 from ....core.seeds import MAX_SEED
 from ..cast import Character, joined
 
 S = TypeVar("S", bound="Stored")
 _Text = Annotated[str, Field(max_length=limits.POEM_CHARACTERS)]
+_Picture = Annotated[str, Field(pattern=r"^[0-9a-f]{24}\.png$")]
 _Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 
 
@@ -25,11 +27,77 @@ class Stored(BaseModel):
         return self.model_copy(update=changes)
 
 
+class StoredSheet(Stored):
+    name: _Text
+    prompt: _Text
+    picture: _Picture
+
+
+class StoredJob(Stored):
+    prompt: _Text
+    seed: _Seed
+    borrows: list[int] = []
+    """The places of its references among the earlier jobs of its take."""
+    sheets: list[StoredSheet] = []
+
+
+class Take(Stored):
+    picture: _Picture
+    painter: str
+    """Stands for the model and all its settings."""
+    jobs: list[StoredJob] = Field(min_length=1)
+    """Its own comes last, after all that it borrowed from."""
+
+    @model_validator(mode="after")
+    def _borrows_from_earlier_jobs(self) -> Take:
+        if any(not 0 <= n < place for place, job in enumerate(self.jobs) for n in job.borrows):
+            raise ValueError("a job borrows from one that does not come before it")
+        return self
+
+    @classmethod
+    def of(cls, job: RenderJob, painter: str, picture: str) -> Take:
+        jobs = with_references([job])
+        stored = [
+            StoredJob(
+                prompt=each.prompt,
+                seed=each.seed,
+                borrows=list(map(jobs.index, each.references)),
+                sheets=[
+                    StoredSheet(name=own.name, prompt=own.prompt, picture=own.file.name)
+                    for own in each.sheets
+                ],
+            )
+            for each in jobs
+        ]
+        return cls(picture=picture, painter=painter, jobs=stored)
+
+    def job(self, folder: Path) -> RenderJob:
+        """`folder` holds the takes."""
+        jobs: list[RenderJob] = []
+        for each in self.jobs:
+            references = tuple(jobs[n] for n in each.borrows)
+            sheets = tuple(Sheet(own.name, own.prompt, folder / own.picture) for own in each.sheets)
+            jobs.append(RenderJob(each.prompt, each.seed, references, sheets))
+        return jobs[-1]
+
+
+class MemberSheet(Stored):
+    """A character's picture. It is the artist's own if it has a `file`, and else it is painted."""
+
+    file: _Text = ""
+    picture: str = Field(default="", pattern=r"^([0-9a-f]{24}\.png)?$")
+    """Among the takes. For the artist's own, a copy of `file`."""
+    seed: _Seed = 0
+    kept: bool = False
+    take: Take | None = None
+
+
 class Member(Stored):
     id: str
     name: _Text
     look: _Text = ""
     other_names: list[str] = []
+    sheet: MemberSheet | None = None
 
     @property
     def character(self) -> Character:
@@ -96,41 +164,13 @@ class Draft(Stored):
         return segments
 
 
-class StoredJob(Stored):
-    prompt: _Text
-    seed: _Seed
-    borrows: list[int] = []
-    """The places of its references among the earlier jobs of its take."""
+class Checked(Stored):
+    """What a panel's checks said of one picture."""
 
-
-class Take(Stored):
-    picture: str = Field(pattern=r"^[0-9a-f]{24}\.png$")
-    painter: str
-    """Stands for the model and all its settings."""
-    jobs: list[StoredJob] = Field(min_length=1)
-    """Its own comes last, after all that it borrowed from."""
-
-    @model_validator(mode="after")
-    def _borrows_from_earlier_jobs(self) -> Take:
-        if any(not 0 <= n < place for place, job in enumerate(self.jobs) for n in job.borrows):
-            raise ValueError("a job borrows from one that does not come before it")
-        return self
-
-    @classmethod
-    def of(cls, job: RenderJob, painter: str, picture: str) -> Take:
-        jobs = with_references([job])
-        stored = [
-            StoredJob(prompt=j.prompt, seed=j.seed, borrows=list(map(jobs.index, j.references)))
-            for j in jobs
-        ]
-        return cls(picture=picture, painter=painter, jobs=stored)
-
-    @property
-    def job(self) -> RenderJob:
-        jobs: list[RenderJob] = []
-        for each in self.jobs:
-            jobs.append(RenderJob(each.prompt, each.seed, tuple(jobs[n] for n in each.borrows)))
-        return jobs[-1]
+    picture: _Picture
+    checks: _Text
+    passed: bool
+    findings: list[_Text]
 
 
 class Panel(Stored):
@@ -152,6 +192,14 @@ class Panel(Stored):
     """The scene as the language model wrote it. Where `scene` differs, it is the artist's."""
     lost: _Text = ""
     """The lines that the draft has taken from it. It gets them back when they return."""
+    checks: _Text = ""
+    """One to a line. New seeds are tried until a picture passes them."""
+    checked: Checked | None = None
+
+    @property
+    def is_unchecked(self) -> bool:
+        done = self.checked and (self.checked.picture, self.checked.checks)
+        return bool(self.checks.strip()) and done != (self.picture, self.checks)
 
     @property
     def take(self) -> Take | None:
@@ -159,19 +207,29 @@ class Panel(Stored):
 
 
 class Story(Stored):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     title: _Text = ""
     byline: _Text = ""
     style: _Text = ""
     cast: list[Member] = Field(default=[], max_length=limits.CAST_MEMBERS)
     panels: list[Panel] = Field(default=[], max_length=limits.PANELS)
     draft: Draft = Draft()
+    given_style: _Text = ""
+    """What the node's style input said last."""
     set_aside: list[Panel] = []
     """Panels that left with their lines, the latest first."""
     previous: list[Story] = []
     """The stories before each wholly new text, the latest first. Each returns with its text."""
     hold: bool = Field(default=False, exclude=True)
     """Set by the canvas. It stores a changed story first, and then runs again for the pages."""
+    only_sheets: bool = Field(default=False, exclude=True)
+    """For one run: paint the cast's sheets and no panel, so that they can be approved first."""
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _migrated(cls, version: Any) -> Any:
+        """Version 2 only adds fields."""
+        return 2 if version == 1 else version
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Story:

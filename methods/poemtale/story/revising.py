@@ -18,6 +18,14 @@ def _followed(own: T, old: T, new: T) -> T:
     return new if own == old else own
 
 
+def _followed_member(own: Member, old: Member | None, new: Member | None) -> Member | None:
+    """A draft has no sheets. One that the artist gave or approved outlasts its member's entry."""
+    followed = _followed(own.but(sheet=None), old, new)
+    if followed is None:
+        return own if own.sheet and (own.sheet.file or own.sheet.kept) else None
+    return followed.but(sheet=own.sheet)
+
+
 class Revision:
     def __init__(self, story: Story, draft: Draft, seed: int) -> None:
         self.notes: list[str] = []
@@ -59,7 +67,7 @@ class Revision:
         old, new = ({m.id: m for m in draft.cast} for draft in (self._old, self._new))
         if new and not old:  # It replaces the cast that a model wrote, whose ids are its names.
             old = {m.id: m for m in self._story.cast if m.id in (key_of(m.name), *new)}
-        own = {m.id: _followed(m, old.get(m.id), new.get(m.id)) for m in self._story.cast}
+        own = {m.id: _followed_member(m, old.get(m.id), new.get(m.id)) for m in self._story.cast}
         added = [member for key, member in new.items() if key not in old and key not in own]
         return [*filter(None, own.values()), *added]
 
@@ -115,7 +123,8 @@ class Revision:
     def _is_the_artists(self, panel: Panel) -> bool:
         drafted_scenes = "", panel.written, self._old.scene_of(panel.lines)
         has_own_caption = panel.caption != self._old.caption_of(panel.lines)
-        return panel.kept or has_own_caption or panel.scene not in drafted_scenes
+        is_approved = panel.kept or bool(panel.checks.strip())
+        return is_approved or has_own_caption or panel.scene not in drafted_scenes
 
     def _revised(self, panel: Panel, lines: list[int]) -> Panel | None:
         old, new, was = self._old, self._new, panel.lines

@@ -15,13 +15,21 @@ class Updated:
     notes: list[str]
 
 
-def updated(story: Story, draft: Draft, seed: int = 0) -> Updated:
-    """`seed` is for new panels."""
+def updated(story: Story, draft: Draft, seed: int = 0, style: str = "") -> Updated:
+    """`seed` is for new panels. A new `style`, such as a mood board's, replaces the story's."""
+    update = _following(story, draft, seed)
+    if style.strip() in ("", update.story.given_style):
+        return update
+    return Updated(update.story.but(style=style.strip(), given_style=style.strip()), update.notes)
+
+
+def _following(story: Story, draft: Draft, seed: int) -> Updated:
     if draft == story.draft:
         return Updated(story, [])
     notes: list[str] = []
     if story.panels and is_another_text(story.draft.texts, draft.texts):
-        story, notes = _story_of(draft, story)
+        other, notes = _story_of(draft, story)
+        story = other.but(only_sheets=story.only_sheets)
     earlier = earlier_lines(story.draft.texts, draft.texts)
     draft = _with_numbers_carried(story.draft, draft, earlier)
     steps = [draft]
