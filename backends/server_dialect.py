@@ -10,6 +10,7 @@ from ..core.protocols import Request
 # Reasoning models spend tokens before they answer, and those count against the cap.
 _REASONING_TOKENS = 4096
 _SMALLEST_CAP = 128
+_LISTED_TOKENS = 5
 _OTHER_NAMES = {
     "response_format": "response.format|schema|grammar",
     "reasoning_effort": "reasoning|think",
@@ -34,6 +35,8 @@ class Dialect:
             "temperature": request.temperature,
             "seed": request.seed,
         }
+        if request.is_yes_or_no and "logprobs" not in self.rejected:
+            fields |= {"logprobs": True, "top_logprobs": _LISTED_TOKENS}
         if self.is_ollama:  # Its models think by default, often until the cap is spent.
             fields["reasoning_effort"] = "none"
         return {name: value for name, value in fields.items() if name not in self.rejected}

@@ -1,6 +1,7 @@
 """Reads the body of a chat completion, whatever an OpenAI-compatible server has put into it."""
 
 import json
+import math
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, JsonValue, ValidationError
@@ -38,7 +39,22 @@ class _Message(BaseModel):
     reasoning_content: JsonValue = None
 
 
+class _Token(BaseModel):
+    token: str
+    logprob: float
+    top_logprobs: list["_Token"] = []
+
+    @property
+    def word(self) -> str:
+        return self.token.strip(' \n":*.').lower()
+
+
+class _Logprobs(BaseModel):
+    content: list[_Token]
+
+
 class _Choice(BaseModel):
+    logprobs: JsonValue = None
     message: _Message | None = None
     finish_reason: str | None = None
     error: JsonValue = None
@@ -70,7 +86,24 @@ def read_reply(text: str) -> Reply:
     answer = _content(choice.message)
     if not answer.strip() and not cut_off:
         answer = _answer_among_reasoning(choice.message.reasoning_content)
-    return Reply(answer, usage.prompt_tokens, usage.completion_tokens, cut_off)
+    chance = _chance_of_yes(choice.logprobs)
+    return Reply(answer, usage.prompt_tokens, usage.completion_tokens, cut_off, chance)
+
+
+def _chance_of_yes(logprobs: JsonValue) -> float | None:
+    """At the last token that says yes or no, which comes after any reasoning."""
+    try:
+        tokens = _Logprobs.model_validate(logprobs).content
+    except ValidationError:
+        return None
+    for token in (each for each in reversed(tokens) if each.word in ("yes", "no")):
+        listed = {each.token: each for each in (token, *token.top_logprobs)}.values()
+        yes, no = (
+            sum(math.exp(min(0, each.logprob)) for each in listed if each.word == word)
+            for word in ("yes", "no")
+        )
+        return yes / (yes + no) if token.top_logprobs and yes + no else None
+    return None
 
 
 def _content(message: _Message) -> str:

@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw
 from prompt_atelier.evaluators.size.formulas import cut_out
 
 _LEAST_RATIO = 1.5
-_LEAST_AREA = 32 * 32  # COCO calls anything below this small.
+LEAST_AREA = 32 * 32  # COCO calls anything below this small.
 _REFERENCES = 5
 _ABSENT = 2
 
@@ -35,9 +35,7 @@ class Photo:
         return [
             (larger, smaller)
             for larger, smaller in permutations(self.areas, 2)
-            if self.areas[larger]
-            >= _LEAST_RATIO * self.areas[smaller]
-            >= _LEAST_RATIO * _LEAST_AREA
+            if self.areas[larger] >= _LEAST_RATIO * self.areas[smaller] >= _LEAST_RATIO * LEAST_AREA
         ]
 
 

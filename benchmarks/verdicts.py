@@ -20,7 +20,8 @@ from prompt_atelier.backends.vision import load_detector, load_segmenter
 from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Segmenter
-from prompt_atelier.evaluators.size.scorer import Finder, References, SizeScorer
+from prompt_atelier.evaluators.finder import Finder
+from prompt_atelier.evaluators.size.scorer import References, SizeScorer
 from prompt_atelier.evaluators.size.settings import SizeSettings
 
 from .coco import read_cut_outs, read_photos

@@ -21,15 +21,31 @@ from .tables import read_table
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from ..evaluators.size.scorer import Finder, SizeScorer
+    from ..evaluators.finder import Finder
+    from ..evaluators.size.scorer import SizeScorer
     from ..methods.autocontra.rewrite import Writers
 
 
-def add_scoring(parser: argparse.ArgumentParser, models: Any) -> None:
+def add_finder(models: Any) -> None:
     for job in ("detector", "segmenter"):
         models.add_argument(
             f"--{job}", metavar="MODEL", help="Replaces the preset's. May be a .pth."
         )
+
+
+def make_finder(arguments: argparse.Namespace, runtime: Runtime) -> Finder:
+    from ..backends.vision import load_detector, load_segmenter
+    from ..evaluators.finder import Finder
+
+    preset = PRESETS[arguments.preset]
+    return Finder(
+        load_detector(arguments.detector or preset.detector, runtime),
+        load_segmenter(arguments.segmenter or preset.segmenter, runtime),
+    )
+
+
+def add_scoring(parser: argparse.ArgumentParser, models: Any) -> None:
+    add_finder(models)
     models.add_argument(
         "--embedder",
         metavar="MODEL",
@@ -95,14 +111,7 @@ class Scorers:
 
     @cached_property
     def _finder(self) -> Finder:
-        from ..backends.vision import load_detector, load_segmenter
-        from ..evaluators.size.scorer import Finder
-
-        arguments, preset = self._arguments, PRESETS[self._arguments.preset]
-        return Finder(
-            load_detector(arguments.detector or preset.detector, self._runtime),
-            load_segmenter(arguments.segmenter or preset.segmenter, self._runtime),
-        )
+        return make_finder(self._arguments, self._runtime)
 
     @cached_property
     def _embedder(self) -> Embedder | None:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..core.image_files import read_image
 from ..core.names import read_pair
 from . import options, size_options
 from .batch import Record, run_batch
-from .files import new_folder, read_image
+from .files import new_folder
 from .tables import listed_path, read_table
 
 
@@ -53,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         record = verdict.report() | scorer.report()
         if folder:
             record["overlay"] = str(folder / f"{row.number:04}.png")
-            overlay = draw_overlay(image, verdict)
+            overlay = draw_overlay(image, verdict.findings[0])
             overlay.save(record["overlay"], compress_level=3)
         return record
 

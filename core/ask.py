@@ -1,21 +1,23 @@
 """Ask, validate, retry: the one way every method talks to a language model."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from cachetools import FIFOCache
 
 from .errors import ReplyError
-from .protocols import Chat, LanguageModel, Message, Request
-from .replies import Answer, parse_reply
+from .protocols import Chat, LanguageModel, Message, Reply, Request
+from .replies import Answer, Form, parse_reply, without_reasoning
 from .seeds import derive_seed
 
 ATTEMPTS = 3
 REMEMBERED_REPLIES = 100_000
+_CUT_OFF = "the reply was cut off at the token limit"
 _REMEMBERING = threading.Lock()  # An evaluation's threads share one model.
 
 
@@ -25,6 +27,16 @@ class Question:
     seed: int
     temperature: float = 0.7
     max_tokens: int = 1024
+
+
+class YesOrNo(NamedTuple):
+    is_yes: bool
+    chance: float | None
+    """Of a yes. None where the model gives no probabilities."""
+
+
+class _OneWord(Form):
+    answer: Literal["yes", "no"]
 
 
 @dataclass
@@ -65,16 +77,16 @@ class Asker:
         pending = {i: r for i, r in enumerate(requests) if i not in answers}
         fault = ""
         for _ in range(ATTEMPTS):
-            for index, text, cut_off in self._send(dict(pending)):
+            for index, reply in self._send(dict(pending)):
                 try:
-                    answers[index] = parsed(index, text)
+                    answers[index] = parsed(index, reply.text)
                 except ReplyError as error:
-                    fault = "the reply was cut off at the token limit" if cut_off else str(error)
+                    fault = _CUT_OFF if reply.cut_off else str(error)
                     pending[index] = _retry(requests[index], pending[index].seed, fault)
                 else:
                     del pending[index]
                     with _REMEMBERING:
-                        self._model.answered[requests[index].digest] = text
+                        self._model.answered[requests[index].digest] = reply.text
         if pending:
             raise ReplyError(
                 f"{self._model.name} gave no usable reply in {ATTEMPTS} tries. The last fault: "
@@ -82,13 +94,34 @@ class Asker:
             )
         return [answers[i] for i in range(len(questions))]
 
-    def _send(self, requests: dict[int, Request]) -> Iterator[tuple[int, str, bool]]:
+    def ask_yes_or_no(self, questions: Sequence[tuple[Message, ...]]) -> list[YesOrNo]:
+        """Each question must itself ask for a yes or a no."""
+        schema = json.dumps(_OneWord.model_json_schema())
+        requests = [Request(messages, schema, 0, 0, 128, True) for messages in questions]
+        answers = {
+            index: YesOrNo(*json.loads(self._model.answered[request.digest]))
+            for index, request in enumerate(requests)
+            if request.digest in self._model.answered
+        }
+        for index, reply in self._send({i: r for i, r in enumerate(requests) if i not in answers}):
+            said = re.search(r"\b(yes|no)\b", without_reasoning(reply.text), re.IGNORECASE)
+            if not said:
+                raise ReplyError(
+                    f"{self._model.name} said neither yes nor no, but {reply.text[:100]!r}. "
+                    "Reword the question, or choose another model."
+                )
+            answers[index] = YesOrNo(said[1].lower() == "yes", reply.chance_of_yes)
+            with _REMEMBERING:
+                self._model.answered[requests[index].digest] = json.dumps(answers[index])
+        return [answers[i] for i in range(len(questions))]
+
+    def _send(self, requests: dict[int, Request]) -> Iterator[tuple[int, Reply]]:
         indices = list(requests)
         for position, reply in self._chat(list(requests.values())) if requests else ():
             self.usage.calls += 1
             self.usage.prompt_tokens += reply.prompt_tokens
             self.usage.reply_tokens += reply.reply_tokens
-            yield indices[position], reply.text, reply.cut_off
+            yield indices[position], reply
 
 
 def reply_memory() -> MutableMapping[str, str]:

@@ -4,15 +4,38 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from PIL.Image import Image
+from PIL.Image import Image, Resampling, new
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where something is in a picture. It has a box, a mask, or both."""
+
+    label: str
+    box: Box | None = None
+    mask: Image | None = None
+
+    def stencil(self, size: tuple[int, int]) -> Image:
+        """In mode L, for a picture of `size`: the mask, or failing that the filled box."""
+        if self.mask:
+            return self.mask.convert("L").resize(size, Resampling.BILINEAR)
+        stencil = new("L", size)
+        if self.box:
+            left, top, right, bottom = map(round, self.box)
+            stencil.paste(255, (left, top, right, bottom))
+        return stencil
 
 
 @dataclass(frozen=True)
 class Finding:
     sentence: str
     """For an artist to read."""
-    regions: Sequence[tuple[str, Image]] = ()
-    """The masks behind it, each with a label."""
+    regions: Sequence[Region] = ()
+    passed: bool | None = None
+    """None for a remark, which decides nothing."""
 
 
 @dataclass(frozen=True)

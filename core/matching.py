@@ -12,7 +12,7 @@ FUNCTION_WORDS = ARTICLES | frozenset(
     "that these those as into very".split()
 )
 # Each of these ends the description of one thing, and leads to another.
-_LINKS = FUNCTION_WORDS | frozenset(
+LINKS = FUNCTION_WORDS | frozenset(
     "near beside behind above below beneath under over against across along among around "  # noqa: SIM905
     "between inside outside past through toward towards upon onto without but while".split()
 )
@@ -78,14 +78,14 @@ def _follows(wanted: list[str], found: list[str]) -> bool:
     if not found or found[0] != wanted[0]:
         return False
     rest, later = wanted[1:], found[1:]
-    if wanted[0] in _LINKS or rest != _bare(rest):  # Here any article, or none, will do.
+    if wanted[0] in LINKS or rest != _bare(rest):  # Here any article, or none, will do.
         rest, later = _bare(rest), _bare(later)
     if not rest:
         return True
     for skipped, word in enumerate(later[: 1 + _MOST_WORDS_BETWEEN]):
         if _follows(rest, later[skipped:]):
             return True
-        if word in _LINKS:
+        if word in LINKS:
             break
     return False
 

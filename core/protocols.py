@@ -84,6 +84,8 @@ class Request:
     seed: int
     temperature: float
     max_tokens: int
+    is_yes_or_no: bool = False
+    """Then the reply comes with its `chance_of_yes`, where the model can tell."""
 
     @property
     def digest(self) -> str:
@@ -96,6 +98,7 @@ class Reply:
     prompt_tokens: int = 0
     reply_tokens: int = 0
     cut_off: bool = False
+    chance_of_yes: float | None = None
 
 
 Chat = Callable[[Sequence[Request]], Iterator[tuple[int, Reply]]]
@@ -182,6 +185,10 @@ class Detections:
     """[boxes, names]"""
     faintest: float = 0.2
     """Below this score, even a name's best box is noise."""
+    likely: float = 0.35
+    """Above this score, the name's best box shows that there is one."""
+    sure: float = 0.35
+    """Above this score, a box is counted."""
 
 
 class Detector(Protocol):
@@ -191,6 +198,9 @@ class Detector(Protocol):
 
     def check(self, names: Sequence[str]) -> None:
         """Raise if it cannot know one of the names, or cannot tell them apart."""
+
+    def knows(self, name: str) -> bool:
+        """Whether it finds just what every word of `name` says, and no wider class."""
 
     def detect(self, image: Image, names: Sequence[str]) -> Detections: ...
 

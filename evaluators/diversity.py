@@ -14,7 +14,7 @@ class SetMeasures:
     """The mean cosine similarity to the prompt."""
 
     def summary(self) -> str:
-        return f"variety (ICAD) {self.icad:.3f} · fit to the prompt {self.fidelity:.3f}"
+        return f"variety {100 * self.icad:.0f} · fit to the prompt {100 * self.fidelity:.0f}"
 
 
 def distances(images: Tensor) -> Tensor:

@@ -1,14 +1,18 @@
-"""Renders prompts in order until a judge passes a picture."""
+"""Renders until a judge passes a picture."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
 from ..core.errors import InputError
 from ..core.judging import Judge, Verdict
-from ..core.pictures import Picture, RenderJob
+from ..core.pictures import Picture, RenderJob, images_of
 from ..core.protocols import Renderer
+from ..core.pruning import render_promising
 from ..core.seeds import consecutive_seeds
+
+PRUNING = {0.3: 1.0}
+"""After each share of the steps, how near to passing a sketch must be, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -21,15 +25,51 @@ class Judged:
         return self.verdict.score, self.verdict.tie_break
 
 
+Reviser = Callable[[Sequence[Judged]], str]
+"""Gives the next prompt to try, from all attempts so far."""
+
+
 def render_until_passed(
-    prompts: Sequence[str], renderer: Renderer, judge: Judge, budget: int, seed: int
+    prompts: Sequence[str],
+    renderer: Renderer,
+    judge: Judge,
+    budget: int,
+    seed: int,
+    revise: Reviser | None = None,
+    prune: bool = False,
 ) -> Iterator[Judged]:
-    """Each attempt as it is judged. With budget to spare, the prompts come round on new seeds."""
+    """Each attempt as it is judged, on a seed of its own.
+
+    Once each prompt has been tried, `revise` gives the next. Without it, they come round again.
+    With `prune`, an attempt whose sketch fails is not finished. If none passes, the nearest is.
+    """
     if not (prompts := [prompt for prompt in prompts if prompt.strip()]):
-        raise InputError("There is no prompt to render. Connect prompts from Rewrite and Rank.")
-    for job in map(RenderJob, cycle(prompts), consecutive_seeds(seed, budget)):
-        [picture] = renderer.render([job])
-        [verdict] = judge.judge([picture.image])
-        yield Judged(picture, verdict)
-        if verdict.passed:
+        raise InputError("There is no prompt to render. Type one, or connect some.")
+    tried: list[Judged] = []
+    for prompt, own_seed in zip(cycle(prompts), consecutive_seeds(seed, budget)):
+        if revise and len(tried) >= len(prompts):
+            prompt = revise(tried)
+        tried.append(_attempt(RenderJob(prompt, own_seed), renderer, judge, prune))
+        yield tried[-1]
+        if tried[-1].verdict.passed:
             return
+    if (nearest := max(tried, key=lambda each: each.merit)).picture.is_sketch:
+        yield _attempt(nearest.picture.job, renderer, judge, prune=False)
+
+
+def best_place(tried: Sequence[Judged]) -> int:
+    """That of the finished picture which passed, or else came nearest."""
+    finished = [place for place, each in enumerate(tried) if not each.picture.is_sketch]
+    return max(finished, key=lambda place: tried[place].merit)
+
+
+def _attempt(job: RenderJob, renderer: Renderer, judge: Judge, prune: bool) -> Judged:
+    verdicts: list[Verdict] = []
+
+    def promising(sketches: list[Picture], share: float) -> list[int]:
+        verdicts[:] = judge.judge(images_of(sketches))
+        return [0] if verdicts[0].tie_break >= PRUNING[share] else []
+
+    [picture] = render_promising([job], renderer, list(PRUNING) if prune else [], promising)
+    [verdict] = verdicts if picture.is_sketch else judge.judge([picture.image])
+    return Judged(picture, verdict)

@@ -1,9 +1,9 @@
-"""A picture with two masks tinted on it, and a legend below."""
+"""A picture with the regions of a finding tinted on it, and a legend below."""
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from ..core.images import flattened
-from ..core.judging import Verdict
+from ..core.judging import Finding
 from .themes import THEMES
 from .typeset import text_image
 
@@ -14,14 +14,19 @@ _WIDTH, _MARGIN, _TEXT = 1024, 24, 30
 _TALLEST = 2048
 
 
-def draw_overlay(image: Image.Image, verdict: Verdict) -> Image.Image:
-    """With the verdict's first finding. Pictures of one size give overlays of one size."""
-    regions = verdict.findings[0].regions
+def draw_overlay(image: Image.Image, finding: Finding) -> Image.Image:
+    """Pictures of one size give overlays of one size. Regions with one label have one tint."""
+    tints = dict(zip(dict.fromkeys(each.label for each in finding.regions), _TINTS, strict=False))
     scale = min(_WIDTH / image.width, _TALLEST / image.height)
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     picture = flattened(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
-    for tint, (_, mask) in zip(_TINTS, regions, strict=True):
-        inside = mask.convert("L").resize(size, Image.Resampling.BILINEAR)
+    for region in finding.regions:
+        tint = tints.get(region.label, _TINTS[-1])
+        if region.mask is None and region.box:
+            corners = [scale * each for each in region.box]
+            ImageDraw.Draw(picture).rectangle(corners, outline=tint, width=5)
+            continue
+        inside = region.stencil(size)
         picture.paste(tint, mask=inside.point(lambda value: value * 0.4))
         core = inside.filter(ImageFilter.BoxBlur(3)).point(lambda value: 255 * (value > 250))
         picture.paste(tint, mask=ImageChops.subtract(inside, core))
@@ -32,12 +37,12 @@ def draw_overlay(image: Image.Image, verdict: Verdict) -> Image.Image:
     canvas, top = ImageDraw.Draw(page), size[1] + _MARGIN
     _write(
         page,
-        verdict.findings[0].sentence,
-        "#7fd68a" if verdict.passed else "#ff8f7a",
+        finding.sentence,
+        "#7fd68a" if finding.passed else "#ff8f7a",
         _MARGIN,
         top,
     )
-    for tint, (label, _) in zip(_TINTS, regions, strict=True):
+    for label, tint in tints.items():
         top += line
         canvas.rounded_rectangle((_MARGIN, top + 10, _MARGIN + 22, top + 32), 4, tint)
         _write(page, label, _THEME.ink, _MARGIN + 36, top)

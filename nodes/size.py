@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import folder_paths
 import torch
 from comfy_api.latest import io
+from comfy_execution.graph_utils import ExecutionBlocker
 from PIL.Image import Image
 
 from ..evaluators.size.settings import SizeSettings
@@ -18,6 +19,7 @@ from ..methods.autocontra.settings import BudgetSettings
 from . import sockets
 from .base import AtelierNode, PictureNode
 from .preflight import Inputs
+from .retry import outcome_card
 from .rewrite import CATEGORY, pair_inputs
 from .sockets import card, text_input, text_output
 
@@ -25,6 +27,14 @@ if TYPE_CHECKING:
     from ..core.judging import Verdict
     from ..evaluators.retry import Judged
     from ..evaluators.size.scorer import SizeScorer
+
+_REFINEMENTS = {
+    "tiny_filter": "ignored specks",
+    "exclusive_masks": "parted overlapping objects",
+    "verify_labels": "checked which object is which",
+    "adaptive_thresholds": "searched harder where both seemed present",
+    "second_look": "looked twice where unsure",
+}
 
 
 def _detector_input() -> Any:
@@ -158,6 +168,10 @@ class AtelierVerifiedRender(AtelierNode):
                 io.Boolean.Output(display_name="passed", tooltip="Whether it passed."),
                 sockets.report_output(),
                 io.Int.Output(display_name="best_seed", tooltip="The seed of that picture."),
+                io.Image.Output(
+                    display_name="passed_image",
+                    tooltip="The same picture if it passed. If not, later nodes are skipped.",
+                ),
             ],
         )
 
@@ -167,7 +181,7 @@ class AtelierVerifiedRender(AtelierNode):
 
     @classmethod
     def run(cls, prompts: list[str], **lists: list[Any]) -> io.NodeOutput:
-        from ..evaluators.retry import render_until_passed
+        from ..evaluators.retry import best_place, render_until_passed
         from ..methods.autocontra.dataset import file_name
         from ..methods.autocontra.records import FOLDER, Attempt, PairRecord
 
@@ -186,7 +200,7 @@ class AtelierVerifiedRender(AtelierNode):
             send("cards", running_node(), atelier_cards=cards)  # They stay if the run is cancelled.
             if given["log_attempts"]:
                 PairRecord(**vars(scorer.pair), attempts=attempts).save(log)
-        place = max(range(len(tried)), key=lambda n: tried[n].merit)
+        place = best_place(tried)
         picture, verdict = tried[place].picture, tried[place].verdict
         report = scorer.report() | verdict.report() | attempts[place].model_dump()
         return sockets.result(
@@ -197,8 +211,9 @@ class AtelierVerifiedRender(AtelierNode):
             verdict.passed,
             report | {"attempts": [each.model_dump() for each in attempts]},
             picture.job.seed,
+            to_batch(picture.image) if verdict.passed else ExecutionBlocker(None),
             cards=[
-                _outcome_card(verdict, place + 1, len(tried)),
+                outcome_card(verdict, place + 1, len(tried)),
                 *cards,
                 _refinements_card(scorer),
             ],
@@ -232,16 +247,15 @@ def _scorer(lists: dict[str, list[Any]]) -> tuple[SizeScorer, dict[str, Any]]:
 def _overlay(picture: Image, verdict: Verdict) -> torch.Tensor:
     from ..figures.overlay import draw_overlay
 
-    return to_batch(draw_overlay(picture, verdict))
+    return to_batch(draw_overlay(picture, verdict.findings[0]))
 
 
 def _refinements_card(scorer: SizeScorer) -> dict[str, Any]:
-    skipped = " ".join(f"Without {name}: {why}." for name, why in scorer.skipped.items())
-    return card("Refinements", ", ".join(scorer.report()["refinements"]) or "None", skipped)
-
-
-def _outcome_card(best: Verdict, number: int, attempts: int) -> dict[str, Any]:
-    if best.passed:
-        return card(f"Passed on attempt {number}", best.text)
-    remedy = f"The output is the closest, attempt {number}. Raise budget, or try another seed."
-    return card(f"None of {attempts} passed", best.text, remedy)
+    used = [_REFINEMENTS[name] for name in scorer.report()["refinements"]]
+    lacking = [
+        f"It could not have {_REFINEMENTS[name]}: {why}."
+        for name, why in scorer.skipped.items()
+        if getattr(scorer.settings, name)
+    ]
+    how = f"It has {', '.join(used)}." if used else "With the detector's own outlines."
+    return card("How it measured", how, " ".join(lacking))

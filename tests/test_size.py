@@ -128,7 +128,7 @@ def test_by_default_a_really_tiny_or_faint_object_counts_and_the_verdict_says_ho
         "To pass, the button must cover 1.5 times the walrus's area."
     )
     assert verdict(0.9, tiny_filter=True).endswith(
-        "found, but tiny_filter left it out as too small."
+        "found, but it was left out as too small (tiny_filter)."
     )
     assert verdict(0.25).startswith("Passes") and "not sure of the walrus" in verdict(0.25)
     assert verdict(0.1).endswith("The detector saw no walrus.")
@@ -177,7 +177,7 @@ def test_a_large_picture_is_measured_in_its_own_pixels_and_overlays_agree_in_siz
     assert hit.areas == pytest.approx((1200**2, 600**2), rel=0.02)
     assert (hit.masks.shape, hit.verdict.text[:22]) == ((2, 2048, 2048), "Passes: the button cov")
     assert blank.score == -3.375 and "The detector saw no button." in blank.verdict.text
-    pages = [draw_overlay(images[0], m.verdict) for m in (hit, blank)]
+    pages = [draw_overlay(images[0], m.verdict.findings[0]) for m in (hit, blank)]
     assert pages[0].size == pages[1].size
     assert pages[0].getpixel((50, 50)) != pages[1].getpixel((50, 50)) == (255, 0, 0)
 

@@ -8,7 +8,7 @@ from PIL.Image import Image
 
 from ...core.errors import InputError
 from ...core.images import fingerprint
-from ...core.matching import places
+from ...core.matching import key_of, places
 from ...core.protocols import Detections, Runtime
 from ...core.words import words
 from ..devices import WORKING_BYTES, arithmetic, wide_dtype
@@ -20,6 +20,8 @@ from .pixels import corners, detector_pixels
 _CONFIDENT = 0.5, 0.3
 # DETR has an answer for "nothing here", so it seldom gives an absent class even this chance.
 _FAINTEST = 0.1
+# It also boxes one object several times, with lesser chances. Both were tuned by `bench checks`.
+_LIKELY, _SURE = 0.2, 0.85
 _ALSO_CALLED = {
     "airplane": ["aeroplane", "plane"],
     "bicycle": ["bike"],
@@ -40,12 +42,14 @@ _ALSO_CALLED = {
     "truck": ["lorry"],
     "tv": ["television"],
 }
+# DETR cannot tell these from the rest of their class.
+_NARROWER = {"man", "woman", "child", "boy", "girl", "kitten", "puppy"}
 # COCO's list names these, but its pictures label none of them, so DETR never finds one.
 _UNTRAINED = {"n/a", "street sign", "hat", "shoe", "eye glasses", "plate", "mirror", "window"}
 _UNTRAINED |= {"desk", "door", "blender", "hair brush"}
 
 
-def _as_score(chances: torch.Tensor) -> torch.Tensor:
+def as_score(chances: torch.Tensor) -> torch.Tensor:
     chance, score = torch.tensor(_CONFIDENT).logit()
     return torch.sigmoid(chances.logit() - chance + score)
 
@@ -75,6 +79,10 @@ class Detr:
                 "other objects, or set detector in Load Detector (or --detector) to Grounding DINO."
             )
 
+    def knows(self, name: str) -> bool:
+        others = (other for label in self._labels for other in _ALSO_CALLED.get(label, ()))
+        return key_of(name) in map(key_of, {*self._labels, *others} - _NARROWER)
+
     def detect(self, image: Image, names: Sequence[str]) -> Detections:
         """It finds all its classes at once, so other names for the same picture cost nothing."""
         key = fingerprint(image)
@@ -83,8 +91,9 @@ class Detr:
         _, boxes, chances = self._last
         chances = chances * (chances == chances.amax(-1, keepdim=True))
         own = chances[:, [self._labels[self._label(name)] for name in names]]
-        scores = _as_score(own)
-        return Detections(boxes, scores.amax(-1), scores, float(_as_score(torch.tensor(_FAINTEST))))
+        scores = as_score(own)
+        thresholds = as_score(torch.tensor([_FAINTEST, _LIKELY, _SURE])).tolist()
+        return Detections(boxes, scores.amax(-1), scores, *thresholds)
 
     @torch.no_grad()
     def _run(self, image: Image) -> tuple[torch.Tensor, torch.Tensor]:

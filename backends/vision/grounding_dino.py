@@ -56,6 +56,9 @@ class GroundingDino:
     def check(self, names: Sequence[str]) -> None:
         Caption(names, self._loaded.tokenizer)
 
+    def knows(self, name: str) -> bool:
+        return name.isascii()
+
     @torch.no_grad()
     def detect(self, image: Image, names: Sequence[str]) -> Detections:
         loaded = self._loaded

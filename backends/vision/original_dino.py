@@ -46,6 +46,9 @@ class OriginalDino:
     def check(self, names: Sequence[str]) -> None:
         Caption(names, self._model.tokenizer)
 
+    def knows(self, name: str) -> bool:
+        return name.isascii()
+
     @torch.no_grad()
     def detect(self, image: Image, names: Sequence[str]) -> Detections:
         caption = Caption(names, self._model.tokenizer)

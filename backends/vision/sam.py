@@ -13,6 +13,7 @@ from torch.nn.functional import interpolate, pad
 from ...core.images import fingerprint
 from ...core.protocols import Placement, Runtime
 from ..checkpoints import read_checkpoint, without_initial_weights
+from ..cpu_linear import speed_up
 from ..devices import WORKING_BYTES, stop_on_cancel, wide_dtype
 from ..extras import needs_extra
 from ..load_errors import explained
@@ -130,3 +131,4 @@ def _tune(
     stop_on_cancel(blocks, runtime)
     for block in blocks if placement.device.type == "cpu" else ():
         block.attn.forward = forward_of(block.attn)
+        speed_up(block)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from PIL import Image
 from torch import Tensor
 
-from ...core.judging import Finding, Verdict
+from ...core.judging import Finding, Region, Verdict
 from ...core.names import Pair
 from .formulas import Regime
 
@@ -40,11 +40,17 @@ class Measurement:
     def verdict(self) -> Verdict:
         (small, big), (small_area, big_area) = self.pair.names, self.areas
         regions = [
-            (f"{name}: {f'{area:,} px' if area else 'not found'}", Image.fromarray(mask.numpy()))
+            Region(
+                f"{name}: {f'{area:,} px' if area else 'not found'}",
+                mask=Image.fromarray(mask.numpy()),
+            )
             for name, area, mask in zip(self.pair.names, self.areas, self.masks, strict=True)
         ]
         need = f"To pass, the {small} must cover {self.pass_ratio:g} times the {big}'s area."
-        findings = [Finding(self.comparison, regions), *map(Finding, [need, *self.remarks])]
+        findings = [
+            Finding(self.comparison, regions, self.passed),
+            *map(Finding, [need, *self.remarks]),
+        ]
         details = {
             "small_area": small_area,
             "big_area": big_area,

@@ -11,19 +11,17 @@ from torch import Tensor
 
 from ...core import limits
 from ...core.errors import InputError, ModelError
-from ...core.images import flattened
 from ...core.judging import Verdict
 from ...core.names import Pair
 from ...core.pictures import images_of, jobs_for
-from ...core.protocols import Ability, Detector, Embedder, Renderer, Segmenter
+from ...core.protocols import Ability, Embedder, Renderer
 from ...core.seeds import consecutive_seeds
+from ..finder import Finder, working_copy
 from . import formulas
 from .formulas import Regime
 from .measurement import Measurement
 from .settings import PAPER_SIDE, TINY_AREA, TINY_SIDE, SizeSettings
 
-# SAM sees no more than this, so a larger picture is measured at this size.
-_WORKING_SIDE = 1024
 _RENDERED_REFERENCES = 3
 _REFINEMENTS = (
     "tiny_filter",
@@ -35,16 +33,6 @@ _REFINEMENTS = (
 _CUTOFFS = ("both_cutoff", "one_cutoff")
 # The default cut-offs are for ViT-H-14, which is known by the width of its vectors.
 _CUTOFFS_WIDTH = 1024
-
-
-@dataclass(frozen=True)
-class Finder:
-    detector: Detector
-    segmenter: Segmenter
-
-    @property
-    def location(self) -> str:
-        return getattr(self.detector, "location", "")
 
 
 @dataclass(frozen=True)
@@ -106,7 +94,7 @@ class SizeScorer:
         return [self.measure(image).verdict for image in images]
 
     def measure(self, image: Image.Image) -> Measurement:
-        working = _working_copy(image)
+        working = working_copy(image)
         similarity = self._similarity(working)
         regime = "greater" if similarity is None else formulas.regime_of(similarity, self.settings)
         masks, detected, remarks = self._regions(working, regime)
@@ -196,7 +184,9 @@ class SizeScorer:
             masks = formulas.exclusive(masks)
         is_left = formulas.areas(masks) >= least
         labels = found.name_scores[kept[is_left]].argmax(-1)
-        why = "tiny_filter left it out as too small" if scale else "the other object covers it"
+        why = (
+            "it was left out as too small (tiny_filter)" if scale else "the other object covers it"
+        )
         for label, name in enumerate(self.pair.names):
             if label in seen and label not in labels:
                 remarks.append(f"A {name} was found, but {why}.")
@@ -232,14 +222,8 @@ class SizeScorer:
 
     def _isolated(self, picture: Image.Image, label: int) -> Image.Image:
         """The object cut out of a reference, or all of it if the detector finds none."""
-        picture = _working_copy(picture)
+        picture = working_copy(picture)
         found = self._finder.detector.detect(picture, [self.pair.names[label]])
         surest = formulas.confident(found, "greater")[:1]
         masks = self._finder.segmenter.segment(picture, found.boxes[surest])
         return formulas.cut_out(picture, masks[0]) if masks.any() else picture
-
-
-def _working_copy(image: Image.Image) -> Image.Image:
-    copy = flattened(image).copy()
-    copy.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
-    return copy

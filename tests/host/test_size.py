@@ -27,7 +27,7 @@ def test_a_batch_of_hit_blank_hit_gives_three_aligned_results(host):
     (host.base / "input").mkdir(exist_ok=True)
     frames[0].save(host.base / "input/three.png", save_all=True, append_images=frames[1:])
     workflow = bundled("size_score")
-    inputs(workflow, "LoadImage")["image"] = "three.png"
+    workflow["3"] = node("LoadImage", image="three.png")
     inputs(workflow, "CounterfactualSizeScore").update(
         small="stop sign", big="clock", small_references=["first", 0], big_references=["first", 0]
     )
@@ -70,7 +70,7 @@ def test_the_loop_says_that_none_passed_and_logs_its_attempts(host, server):
     outputs = host.run(workflow)
     result = report(workflow, outputs, "AtelierVerifiedRender")
     assert (result["passed"], len(result["attempts"])) == (False, 2)
-    assert "None of 2 passed" in json.dumps(outputs)
+    assert "None of 2 passed" in json.dumps(outputs) and not outputs.get("8", {}).get("images")
     [record] = read_records([host.base / "output/atelier"])
     assert record.model_dump()["attempts"] == result["attempts"]
 
