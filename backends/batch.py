@@ -1,13 +1,15 @@
-"""A causal language model's cache, for rows of tokens that advance together."""
+"""A causal language model's cache, for rows of tokens that advance together, in any
+architecture. `PackedBatch` is faster, for those that it knows.
+"""
 
 import inspect
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
 import torch
 
 from ..core.protocols import Runtime
+from .packed import common_length
 
 # Prompts are read in pieces of about this many tokens, so that Cancel is noticed in between.
 _PREFILL_TOKENS = 512
@@ -27,8 +29,7 @@ class Batch:
         """Read whole prompts, and return the logits after each."""
         shared = 0
         if len(prompts) > 1 and self.skips_padding:
-            places = zip(*(prompt[:-1] for prompt in prompts), strict=False)
-            shared = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, places)))
+            shared = common_length([prompt[:-1] for prompt in prompts])
         if shared:
             self.read([prompts[0][:shared]])
         self.select([0] * len(prompts))

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from .cpu_linear import speed_up
+
 _Reshape = Callable[[Tensor], Tensor]
 
 
@@ -57,11 +59,24 @@ def _packing(shared: Tensor | None, length: int) -> tuple[_Reshape, _Reshape]:
 
 def _attend(layer: Any, x: Tensor, unpack: _Reshape) -> Tensor:
     """open_clip's own layer projects three times, and its CPU kernel is slow on so few tokens."""
-    projected = unpack(nn.functional.linear(x, layer.in_proj_weight, layer.in_proj_bias))
+    if isinstance(layer, _OwnAttention):
+        projected = unpack(layer.in_proj(x))
+    else:
+        projected = unpack(nn.functional.linear(x, layer.in_proj_weight, layer.in_proj_bias))
     q, k, v = projected.unflatten(-1, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
     with sdpa_kernel(SDPBackend.MATH) if x.is_cpu else nullcontext():
         mixed = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
     return mixed.transpose(1, 2).flatten(2)
+
+
+class _OwnAttention(nn.Module):
+    """The weights of torch's attention layer as two plain linear layers."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.num_heads, self.out_proj = layer.num_heads, layer.out_proj
+        self.in_proj = nn.Linear(1, 1, device="meta")
+        self.in_proj.weight, self.in_proj.bias = layer.in_proj_weight, layer.in_proj_bias
 
 
 class OpenClipTower:
@@ -73,6 +88,10 @@ class OpenClipTower:
         self._parts = nn.Module()
         for name in ("transformer", "ln_final", "text_projection"):
             setattr(self._parts, name, _copied(getattr(model, name), dtype))
+        transformer: Any = self._parts.transformer
+        for block in transformer.resblocks:
+            block.attn = _OwnAttention(block.attn)
+        speed_up(transformer, with_gradients=True)
         self._parts.positional_embedding = model.positional_embedding.clone()
         self._tokenizer, self.dtype, self.cuda_graphs = tokenizer, dtype, cuda_graphs
         table = model.token_embedding.weight

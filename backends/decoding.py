@@ -5,6 +5,7 @@ read once, tokens that the grammar forces take no step of their own, a finished 
 batch, and each row draws from its own seed.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ import torch
 from ..core.errors import ModelError
 from ..core.protocols import Reply, Request, Runtime
 from .batch import Batch
+from .packed import PackedBatch
 
 _TOP_K = 40
 # Small models fall into loops, so a word's logit falls by this much for each recent use of it.
@@ -24,11 +26,14 @@ _RECENT_WORDS = 64
 class Sampled(Protocol):
     prompt: list[int]
     reply: list[int]
+    max_tokens: int
 
     @property
     def finished(self) -> bool: ...
 
-    def sample(self, logits: torch.Tensor) -> None: ...
+    @staticmethod
+    def sample(rows: Any, logits: torch.Tensor) -> None:
+        """For rows of this class, with their logits [rows, vocabulary]."""
 
     def skip_forced(self) -> list[int]: ...
 
@@ -55,17 +60,28 @@ class Row:
         cut_off = not self.grammar.is_accepting()
         return Reply(self._spell(self.reply), len(self.prompt), len(self.reply), cut_off)
 
-    def sample(self, logits: torch.Tensor) -> None:
-        """Append one token that the grammar allows. `logits` is [vocabulary], on the CPU."""
-        allowed = torch.frombuffer(bytearray(self.grammar.compute_logit_bias()), dtype=torch.uint8)
-        logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
-        used = torch.tensor(self._words[-_RECENT_WORDS:], dtype=torch.long)
-        logits.index_add_(0, used, torch.full(used.shape, -_REPEAT_PENALTY))
-        best, tokens = logits.topk(min(_TOP_K, len(logits)))
+    @staticmethod
+    def sample(rows: Sequence["Row"], logits: torch.Tensor) -> None:
+        """Append to each row one token that its grammar allows.
+
+        The whole vocabulary is searched once for all rows, on the model's device. Whatever the
+        penalty does, the best tokens are among those that this search leaves.
+        """
+        masks = bytearray().join(row.grammar.compute_logit_bias() for row in rows)
+        allowed = torch.frombuffer(masks, dtype=torch.uint8).view(len(rows), -1).to(logits.device)
+        logits = logits.where(allowed[:, : logits.shape[1]].bool(), -torch.inf)
+        best, tokens = logits.topk(min(_TOP_K + _RECENT_WORDS, logits.shape[1]))
+        for row, *candidates in zip(rows, best.tolist(), tokens.tolist(), strict=True):
+            row._draw(*candidates)
+
+    def _draw(self, logits: list[float], tokens: list[int]) -> None:
+        uses = Counter(self._words[-_RECENT_WORDS:])
+        penalised = [x - _REPEAT_PENALTY * uses[t] for x, t in zip(logits, tokens, strict=True)]
+        best, places = torch.tensor(penalised).topk(min(_TOP_K, len(tokens)))
         if not best[0].isfinite():
             raise ModelError("The local language model gave no valid token. Choose another model.")
         weights = (best / max(self._request.temperature, 1e-4)).softmax(0)
-        token = int(tokens[torch.multinomial(weights, 1, generator=self._generator)])
+        token = tokens[places[torch.multinomial(weights, 1, generator=self._generator)]]
         self.grammar.consume_token(token)
         self.reply.append(token)
         if any(map(str.isalpha, self._spell([token]))):
@@ -79,17 +95,43 @@ class Row:
         return forced
 
 
+class ChanceRow:
+    """A request whose reply is only how likely the model is to begin with yes, and not no."""
+
+    max_tokens = 1
+
+    def __init__(self, prompt: list[int], yes: list[int], no: list[int]) -> None:
+        self.prompt, self._yes, self._no, self._chance = prompt, yes, no, 0.0
+        self.reply: list[int] = []
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.reply)
+
+    def as_reply(self) -> Reply:
+        text = "yes" if self._chance > 0.5 else "no"
+        return Reply(text, len(self.prompt), 1, chance_of_yes=self._chance)
+
+    @staticmethod
+    def sample(rows: Sequence["ChanceRow"], logits: torch.Tensor) -> None:
+        for row, own in zip(rows, logits.float(), strict=True):
+            row._chance = float((own[row._yes].logsumexp(0) - own[row._no].logsumexp(0)).sigmoid())
+            row.reply.append(row._yes[0] if row._chance > 0.5 else row._no[0])
+
+    def skip_forced(self) -> list[int]:
+        return []
+
+
 @torch.no_grad()
-def decode(model: Any, rows: Sequence[Sampled], runtime: Runtime) -> Iterator[int]:
+def decode(batch: Batch | PackedBatch, rows: Sequence[Sampled]) -> Iterator[int]:
     """Sample every row to its end, yielding each row's index as it finishes."""
-    batch = Batch(model, runtime)
     logits = batch.start([row.prompt for row in rows])
     running = list(range(len(rows)))
     while True:
         new = {}
-        for index, row_logits in zip(running, logits.float().cpu(), strict=True):
+        rows[0].sample([rows[index] for index in running], logits)
+        for index in running:
             row = rows[index]
-            row.sample(row_logits)
             new[index] = row.reply[-1:]
             if batch.skips_padding and not row.finished:
                 new[index] += row.skip_forced()
@@ -103,12 +145,12 @@ def decode(model: Any, rows: Sequence[Sampled], runtime: Runtime) -> Iterator[in
         logits = batch.read([new[index] for index in running])
 
 
-def decode_with_images(model: Any, row: Row, inputs: Any, runtime: Runtime) -> None:
-    """Each architecture places image tokens its own way, so `generate` drives and `row` picks."""
+def decode_with_images(model: Any, row: Sampled, inputs: Any, runtime: Runtime) -> None:
+    """For an architecture that `PackedBatch` does not know: `generate` drives, and `row` picks."""
 
     def pick(tokens: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         runtime.check_cancel()
-        row.sample(logits[0].float().cpu())
+        row.sample([row], logits)
         forced = torch.full_like(logits, -torch.inf)
         forced[0, row.reply[-1]] = 0
         return forced

@@ -1,6 +1,7 @@
 """Named OpenAI-compatible servers. A workflow holds the name alone, never an address or a key."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -102,3 +103,7 @@ def _endpoint(name: str, table: object, path: Path) -> Endpoint:
             f"{fault['msg']}. An endpoint needs base_url, and may name the environment variable "
             "that holds its key in api_key_env."
         ) from None
+
+
+def is_loopback(address: str) -> bool:
+    return bool(re.match(r"https?://(localhost|127\.[\d.]+|\[::1\])(:|/|$)", address))

@@ -1,7 +1,10 @@
 """A language model run in this process by transformers, held to the reply's JSON Schema."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -12,10 +15,13 @@ from ..core.ask import reply_memory
 from ..core.errors import ModelError
 from ..core.presets import DEFAULT
 from ..core.protocols import Chat, Message, Reply, Request, Runtime
-from .decoding import decode, decode_with_images
+from .batch import Batch
+from .cpu_linear import speed_up
+from .decoding import ChanceRow, Row, decode, decode_with_images
 from .devices import WORKING_BYTES
 from .grammar import Grammar
 from .load_errors import explained
+from .packed import Known, PackedBatch, Pictures, prepare
 from .pretrained import load_pretrained
 from .store import find_model
 
@@ -23,6 +29,22 @@ _JOB = "the local language model"
 # These two bound the key-value cache of one batch.
 _BATCH_ROWS = 16
 _BATCH_TOKENS = 16_384
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    index: int
+    row: Row | ChanceRow
+    inputs: Any = None
+    """From the processor, if the request has pictures."""
+    digest: bytes = b""
+    """Of those pictures."""
+
+
+def _fit_together(batch: Sequence[_Waiting]) -> bool:
+    tokens = len(batch) * max(len(each.row.prompt) for each in batch)
+    is_one_kind = len({type(each.row) for each in batch}) == 1
+    return is_one_kind and len(batch) <= _BATCH_ROWS and tokens <= _BATCH_TOKENS
 
 
 class LocalModel:
@@ -46,6 +68,9 @@ class LocalModel:
         if placement.device != runtime.device:  # Too large for the GPU.
             self._loaded.model.to(placement.fast_dtype)
         self.location = str(placement)
+        self._is_packed = prepare(self._loaded.model)
+        if self._is_packed and placement.device.type == "cpu":
+            speed_up(self._loaded.model)
         tokenizer = self._loaded.tokenizer
         self._config = config.get_text_config()
         with explained(folder, _JOB):
@@ -63,34 +88,61 @@ class LocalModel:
 
     @contextmanager
     def session(self) -> Iterator[Chat]:
-        yield self._chat
+        yield partial(self._chat, [])
 
-    def _chat(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        seeing = {
-            i for i, request in enumerate(requests) if any(m.images for m in request.messages)
-        }
-        yield from ((i, self._look(requests[i])) for i in sorted(seeing))
+    def _chat(self, known: list[Known], requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        """Requests are tokenised as their batch comes up, since their pictures are large."""
+        waiting: list[_Waiting] = []
+        for index, request in enumerate(requests):
+            new = self._prepared(index, request)
+            if new.inputs and not self._is_packed:
+                yield index, self._look(new)
+                continue
+            if waiting and not _fit_together([*waiting, new]):
+                yield from self._decode(waiting, known)
+                waiting = []
+            waiting.append(new)
+        if waiting:
+            yield from self._decode(waiting, known)
 
-        prompts = {i: self._prompt(r) for i, r in enumerate(requests) if i not in seeing}
-        longest = max(map(len, prompts.values()), default=1)
-        size = max(1, min(_BATCH_ROWS, _BATCH_TOKENS // longest))
-        for start in range(0, len(prompts), size):
-            batch = list(prompts)[start : start + size]
-            self._loaded.placement.load(self._cache_bytes(len(batch) * longest))
-            rows = [self._grammar.row(requests[i], prompts[i]) for i in batch]
-            for place in decode(self._loaded.model, rows, self._loaded.runtime):
-                yield batch[place], rows[place].as_reply()
+    def _decode(self, waiting: list[_Waiting], known: list[Known]) -> Iterator[tuple[int, Reply]]:
+        model, runtime = self._loaded.model, self._loaded.runtime
+        rows = [each.row for each in waiting]
+        tokens = len(rows) * max(len(row.prompt) for row in rows)
+        self._loaded.placement.load(self._cache_bytes(tokens) + WORKING_BYTES)
+        pictures = {n: self._pictures(each) for n, each in enumerate(waiting) if each.inputs}
+        is_packed = self._is_packed
+        batch = PackedBatch(model, runtime, known, pictures) if is_packed else Batch(model, runtime)
+        for place in decode(batch, rows):
+            yield waiting[place].index, rows[place].as_reply()
 
-    def _look(self, request: Request) -> Reply:
+    def _prepared(self, index: int, request: Request) -> _Waiting:
+        files = [file for message in request.messages for file in message.images]
+        if not files:
+            return _Waiting(index, self._grammar.row(request, self._prompt(request)))
         self.check(needs_vision=True)
-        images = [Image.open(BytesIO(file)) for m in request.messages for file in m.images]
+        images = [Image.open(BytesIO(file)) for file in files]
         inputs = self._processor(
             text=self._text(request), images=images, add_special_tokens=False, return_tensors="pt"
         )
         row = self._grammar.row(request, inputs["input_ids"][0].tolist())
+        return _Waiting(index, row, inputs, hashlib.sha256(b"".join(files)).digest())
+
+    def _pictures(self, waiting: _Waiting) -> Pictures:
+        model, prompt = self._loaded.model, waiting.row.prompt
+        placeholder, mark = model.config.image_token_id, -1 - int.from_bytes(waiting.digest, "big")
+        end = len(prompt) - prompt[::-1].index(placeholder)
+        inputs = {
+            name: each[:, :end] if each.shape == (1, len(prompt)) else each
+            for name, each in waiting.inputs.to(model.device, model.dtype).items()
+        }
+        return Pictures(inputs, [mark if token == placeholder else token for token in prompt[:end]])
+
+    def _look(self, waiting: _Waiting) -> Reply:
+        model, row = self._loaded.model, waiting.row
         self._loaded.placement.load(self._cache_bytes(len(row.prompt)) + WORKING_BYTES)
-        model, runtime = self._loaded.model, self._loaded.runtime
-        decode_with_images(model, row, inputs.to(model.device, model.dtype), runtime)
+        inputs = waiting.inputs.to(model.device, model.dtype)
+        decode_with_images(model, row, inputs, self._loaded.runtime)
         return row.as_reply()
 
     def _cache_bytes(self, tokens: int) -> int:

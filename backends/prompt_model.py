@@ -38,7 +38,7 @@ class TrainedModel:
         end = loaded.tokenizer.eos_token_id
         rows = [_Row(prompt, seed, temperature, end, self.card.max_length) for seed in seeds]
         loaded.placement.load(WORKING_BYTES)
-        list(decode(loaded.model, rows, loaded.runtime))
+        list(decode(Batch(loaded.model, loaded.runtime), rows))
         return [
             loaded.tokenizer.decode(row.reply[:-1]).strip() if row.reply[-1] == end else ""
             for row in rows
@@ -77,15 +77,20 @@ class _Row:
     def __init__(
         self, prompt: list[int], seed: int, temperature: float, end: int, most: int
     ) -> None:
-        self.prompt, self._temperature, self._end, self._most = prompt, temperature, end, most
+        self.prompt, self._temperature, self._end, self.max_tokens = prompt, temperature, end, most
         self.reply: list[int] = []
         self._generator = torch.Generator().manual_seed(seed)
 
     @property
     def finished(self) -> bool:
-        return self.reply[-1] == self._end or len(self.reply) >= self._most
+        return self.reply[-1] == self._end or len(self.reply) >= self.max_tokens
 
-    def sample(self, logits: torch.Tensor) -> None:
+    @staticmethod
+    def sample(rows: Sequence["_Row"], logits: torch.Tensor) -> None:
+        for row, own in zip(rows, logits.float().cpu(), strict=True):
+            row._draw(own)
+
+    def _draw(self, logits: torch.Tensor) -> None:
         # One search in the running sum is many times quicker than `multinomial`.
         sums = (logits / max(self._temperature, 1e-4)).softmax(0).cumsum(0)
         drawn = torch.rand((), generator=self._generator) * sums[-1]

@@ -10,7 +10,7 @@ import httpx2
 
 from ..core.errors import ServerError
 from ..core.protocols import Message, Reply, Request
-from .endpoints import Endpoint
+from .endpoints import Endpoint, is_loopback
 from .server_dialect import Dialect, is_about_length, token_caps
 from .server_reply import Fault, read_reply
 
@@ -26,7 +26,6 @@ _FINAL_COMPLAINT = re.compile("image input is not supported")
 # No tokenizer packs this many characters into a token, so fewer tokens mean a cut.
 _CHARACTERS_PER_TOKEN = 7
 _SMALLEST_CONTEXT = 2000
-_LOOPBACK = re.compile(r"https?://(localhost|127\.[\d.]+|\[::1\])(:|/|$)")
 _NOT_RUNNING, _TOO_LONG = 0, 413
 _REMEDIES = {
     _NOT_RUNNING: "Start the server, or choose another endpoint.",
@@ -52,7 +51,7 @@ class Connection:
                 "Accept-Encoding": "identity",
             },
             # A proxy from the environment must not see what is meant for this computer.
-            trust_env=not _LOOPBACK.match(self._address),
+            trust_env=not is_loopback(self._address),
             # The wait for replies is timed by `ServerModel`.
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             follow_redirects=True,

@@ -20,8 +20,8 @@ from prompt_atelier.core.protocols import Chat, Embedder, LanguageModel, Reply, 
 from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.settings import RefineSettings
 from testbed.chat_server import ChatServer
+from testbed.samples import ORCHARD_FILE
 
-_POEM = Path(__file__).parents[1] / "tests" / "data" / "orchard.txt"
 _LATENCY_SECONDS = 0.3
 
 
@@ -44,7 +44,9 @@ class OneByOne:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--poem", type=Path, default=_POEM, help="Each stanza is one segment.")
+    parser.add_argument(
+        "--poem", type=Path, default=ORCHARD_FILE, help="Each stanza is one segment."
+    )
     parser.add_argument("--seed", type=int, default=0)
 
 

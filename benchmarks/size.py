@@ -21,7 +21,8 @@ from prompt_atelier.backends.vision.pixels import corners, detector_pixels
 from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Detections, Runtime
-from prompt_atelier.evaluators.size.scorer import Finder, SizeScorer
+from prompt_atelier.evaluators.finder import Finder
+from prompt_atelier.evaluators.size.scorer import SizeScorer
 from testbed.world.sizes import street
 
 from .coco import read_photos

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..backends.decoding import Row
+from ..backends.decoding import Sampled
 from ..backends.grammar import Grammar
 from ..core.ask import reply_memory
 from ..core.errors import InputError, ModelError
@@ -66,13 +66,13 @@ class EncoderModel:
         text = "".join(turns) + _REPLY_START
         return self._tokenizer(text, add_special_tokens=False, verbose=False).input_ids
 
-    def _generate(self, row: Row) -> None:
+    def _generate(self, row: Sampled) -> None:
         """The host runs the model, and `row` picks each token in place of the host's sampler."""
         stop = self._model.model.config.stop_tokens[0]
 
         def pick(logits: torch.Tensor, *settings: Any, **named: Any) -> torch.Tensor:
             self._runtime.check_cancel()
-            row.sample(logits[0].float().cpu())
+            row.sample([row], logits)
             return torch.tensor([[stop if row.finished else row.reply[-1]]], device=logits.device)
 
         self._model.sample_token = pick

@@ -43,7 +43,7 @@ class HomogeneityExpand(PictureNode):
                 sockets.RendererSocket.Input("renderer", tooltip="Renders the candidates."),
                 _first_images_input(),
                 *_brief_inputs(),
-                *sockets.widgets(ExpansionSettings),
+                *sockets.widgets(ExpansionSettings, optional_from="prune"),
             ],
             outputs=_kept_outputs(),
         )

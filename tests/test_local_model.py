@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from prompt_atelier.backends.batch import Batch
 from prompt_atelier.backends.local_model import LocalModel
+from prompt_atelier.backends.packed import PackedBatch
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.store import find_model
 from prompt_atelier.core.ask import Question, asking
@@ -135,12 +136,55 @@ def test_the_default_architecture_answers_text_in_batches_and_pictures(folder):
     assert ask(model, ["a bird", "a large sea bird"], [1, 2])[1].calls == 2
     assert ask(model, ["a bird"], [1], (picture("red"), picture("blue")))[1].calls == 1
 
-    network, prompts = model._loaded.model.float().cpu(), [[5, 6, 7, 8], [5, 6, 9, 10, 11, 12]]
-    with torch.no_grad():
-        alone = torch.stack([network(torch.tensor([prompt])).logits[0, -1] for prompt in prompts])
-        torch.testing.assert_close(
-            Batch(network, StandaloneRuntime(device="cpu")).start(prompts), alone
-        )
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", ["qwen-vl", "qwen"])
+def test_packed_rows_give_the_logits_of_transformers_own_pass(folder, name, monkeypatch):
+    """Over two rounds, with pictures that are shared, differ, are several or are missing."""
+    runtime = StandaloneRuntime([folder], device="cpu")
+    monkeypatch.setattr(runtime, "fast_dtype", lambda device: torch.float32)
+    model, plain = (LocalModel(name, runtime) for _ in "12")
+    plain._loaded.model.config.get_text_config()._attn_implementation = "sdpa"
+    red, blue = ((picture(each),) * (name == "qwen-vl") for each in ("red", "blue"))
+    rounds = [
+        [("a bird", red), ("a bird " * 300, red), ("a bird", blue), ("an owl", ())],
+        [("a bird " * 200 + "asleep", red), ("a bird", red + blue), ("a bird", red)],
+        [("a fox", red), ("a fox and a hen", red)],
+    ]
+    known = []
+    for asked in rounds:
+        requests = [Request((Message("user", *each),), "{}", 0, 1, 1) for each in asked]
+        waiting = [model._prepared(n, each) for n, each in enumerate(requests)]
+
+        def alone(each, later=()):
+            inputs = dict(each.inputs or {"input_ids": torch.tensor([each.row.prompt])})
+            for key in inputs.keys() & {"input_ids", "attention_mask", "mm_token_type_ids"}:
+                added = later if key == "input_ids" else [key == "attention_mask"] * len(later)
+                inputs[key] = torch.cat([inputs[key], torch.tensor([added], dtype=torch.long)], 1)
+            plain._loaded.model.model.rope_deltas = None
+            return plain._loaded.model(**inputs, logits_to_keep=1).logits[0, -1]
+
+        pictures = {n: model._pictures(each) for n, each in enumerate(waiting) if each.inputs}
+        batch = PackedBatch(model._loaded.model, runtime, known, pictures)
+        logits = batch.start([each.row.prompt for each in waiting])
+        torch.testing.assert_close(logits, torch.stack([alone(each) for each in waiting]))
+        batch.select([len(asked) - 1, 0])
+        later = [11, *range(300, 500)], [14]
+        expected = torch.stack([alone(waiting[-1], later[0]), alone(waiting[0], later[1])])
+        torch.testing.assert_close(batch.read(list(later)), expected)
+
+
+def test_a_picture_is_read_once_for_all_questions_about_it(folder):
+    model, looks = LocalModel("qwen-vl", StandaloneRuntime([folder])), []
+    model._loaded.model.model.visual.register_forward_hook(lambda *call: looks.append(1))
+    questions = [
+        (Message("user", f"Is it bird {n}?", (picture(colour),)),)
+        for colour in ("red", "blue")
+        for n in range(10)
+    ]
+    with asking(model) as asker:
+        answers = asker.ask_yes_or_no(questions)
+    assert len(looks) == 2 and all(each.is_yes == (each.chance > 0.5) for each in answers)
 
 
 def test_the_small_vision_model_sees_the_picture(runtime):

@@ -5,16 +5,18 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from PIL.Image import Image
+from torch import Tensor
 
 from ...core import limits
 from ...core.errors import InputError
 from ...core.pictures import Picture, images_of
-from ...core.protocols import Embedder, LanguageModel, Progress, Renderer
+from ...core.protocols import Embedder, Embeddings, LanguageModel, Progress, Renderer
+from ...core.pruning import render_promising
 from ...evaluators.diversity import SetMeasures, measure_set
 from .candidates import Brief
 from .proposal import Proposal, propose
 from .select import divergence, filter_scores, select
-from .settings import ExpansionSettings
+from .settings import PRUNING, ExpansionSettings
 
 _Shown = tuple[str, Sequence[Image]]
 
@@ -37,6 +39,8 @@ class Scored:
     """Div of Eq. 4."""
     fidelity: float
     truncated: bool
+    finished: bool
+    """If not, it was dropped early, and its scores are those of a sketch."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ def expand_prompt(
     progress("Writing prompts", 0, 1)
     proposal = propose(brief, models.language_model, settings, seed)
     progress("Writing prompts", 1, 1)
-    pictures = models.renderer.render([candidate.job for candidate in proposal.candidates])
+    pictures = _painted(proposal, models, settings)
     chosen = choose(proposal, pictures, first_images, models.embedder, settings)
     return replace(chosen, models=chosen.models | {"renderer": models.renderer.name})
 
@@ -97,13 +101,12 @@ def choose(
     settings: ExpansionSettings,
 ) -> Expansion:
     """`pictures` has one for each of the proposal's candidates, however it was painted."""
-    brief, candidates = proposal.brief, proposal.candidates
-    first, vectors = (embedder.embed_images(each) for each in (first_images, images_of(pictures)))
-    texts = embedder.embed_texts([brief.prompt, brief.shared, *(c.prompt for c in candidates)])
-    original, inverted, rewritten = texts.vectors[0], texts.vectors[1], texts.vectors[2:]
-    div = divergence(vectors, original, inverted if brief.shared else None)
-    scores = filter_scores(div, rewritten, original, settings.faithfulness)
-    chosen = select(scores, vectors, settings.keep, settings.spread)
+    candidates, first = proposal.candidates, embedder.embed_images(first_images)
+    vectors, texts, div, scores = _measured(proposal.brief, pictures, embedder, settings)
+    original = texts.vectors[0]
+    finished = [i for i, picture in enumerate(pictures) if not picture.is_sketch]
+    places = select(scores[finished], vectors[finished], settings.keep, settings.spread)
+    chosen = [finished[place] for place in places]
 
     def scored(i: int) -> Scored:
         return Scored(
@@ -112,6 +115,7 @@ def choose(
             divergence=round(float(div[i]), 4),
             fidelity=round(float(vectors[i] @ original), 4),
             truncated=any((*texts.truncated[:2], texts.truncated[2 + i])),
+            finished=i in finished,
         )
 
     return Expansion(
@@ -123,6 +127,28 @@ def choose(
         after=measure_set(vectors[chosen], original),
         models={"embedder": embedder.name},
     )
+
+
+def _painted(proposal: Proposal, models: Models, settings: ExpansionSettings) -> list[Picture]:
+    def promising(sketches: list[Picture], share: float) -> list[int]:
+        vectors, _, _, scores = _measured(proposal.brief, sketches, models.embedder, settings)
+        spare = round(PRUNING[share] * (settings.candidates - settings.keep))
+        return select(scores, vectors, settings.keep + spare, settings.spread)
+
+    jobs = [candidate.job for candidate in proposal.candidates]
+    shares = list(PRUNING) if settings.prune and len(jobs) > settings.keep else []
+    return render_promising(jobs, models.renderer, shares, promising)
+
+
+def _measured(
+    brief: Brief, pictures: Sequence[Picture], embedder: Embedder, settings: ExpansionSettings
+) -> tuple[Tensor, Embeddings, Tensor, Tensor]:
+    """The pictures' vectors, those of the original, inverted and new prompts, Div, and F."""
+    vectors = embedder.embed_images(images_of(pictures))
+    texts = embedder.embed_texts([brief.prompt, brief.shared, *(p.job.prompt for p in pictures)])
+    original, inverted, rewritten = texts.vectors[0], texts.vectors[1], texts.vectors[2:]
+    div = divergence(vectors, original, inverted if brief.shared else None)
+    return vectors, texts, div, filter_scores(div, rewritten, original, settings.faithfulness)
 
 
 def check_expansion(settings: ExpansionSettings, first_images: int) -> None:

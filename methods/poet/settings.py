@@ -9,6 +9,8 @@ from ...core.settings import Settings
 
 WEIGHT_DECAY = 0.1
 BEST_RATING = 7
+PRUNING = {0.2: 0.0}
+"""After each share of the steps, the share of the surplus candidates that goes on."""
 
 
 class InversionSettings(Settings):
@@ -64,24 +66,28 @@ class ExpansionSettings(Settings):
         default=10,
         ge=1,
         le=limits.CANDIDATES,
-        description="How many of them to keep. Changing this renders nothing again.",
+        description="How many of them to keep.",
     )
     faithfulness: float = Field(
         default=0.1,
         ge=0,
         le=10,
-        description="The paper's lambda. Higher prefers prompts that stay close to your wording. "
-        "Changing this renders nothing again.",
+        description="The paper's lambda. Higher prefers prompts that stay close to your wording.",
     )
     spread: float = Field(
         default=1.0,
         ge=0,
         le=10,
         description="How much the kept pictures should differ from each other. 0 judges each "
-        "alone, as the paper does. Changing this renders nothing again.",
+        "alone, as the paper does.",
     )
     temperature: float = Field(
         default=0.8, ge=0, le=2, description="Higher gives bolder, less predictable prompts."
+    )
+    prune: bool = Field(
+        default=True,
+        description="Choose from early sketches, and finish only the pictures that are kept. It "
+        "needs ComfyUI and 16 steps or more. Off finishes all first, as the paper does.",
     )
 
 

@@ -10,7 +10,7 @@ from scripts.environment import find_llama_server
 from scripts.workflows import inputs
 from testbed.every_writer import WRITERS, workflow_of
 from testbed.graphs import report
-from tests.support.llama_server import running_llama_server
+from testbed.llama_server import running_llama_server
 
 pytestmark = pytest.mark.skipif(not find_llama_server(), reason="llama-server is not installed")
 RESULTS = {

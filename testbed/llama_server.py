@@ -1,4 +1,4 @@
-"""llama.cpp's server on loopback, with the small vision model converted to its format."""
+"""llama.cpp's server on loopback, with one of the small models converted to its format."""
 
 import json
 import subprocess
@@ -7,18 +7,17 @@ import urllib.request
 from contextlib import contextmanager, suppress
 
 import gguf
+import torch
 from safetensors.torch import load_file
 
 # Pictures are shown at a quarter of the model's side, which takes seconds and not minutes.
 SIDE = 128
 
 
-def _finish(writer, architecture, blocks, weights):
+def _finish(writer, architecture, blocks, weights, matrices="F32"):
     names = gguf.get_tensor_name_map(architecture, blocks)
     for name, weight in weights.items():
-        # A build for any CPU runs 8-bit weights five times as fast as half precision.
-        is_small = architecture == gguf.MODEL_ARCH.LLAMA and weight.ndim == 2
-        kind = gguf.GGMLQuantizationType["Q8_0" if is_small else "F32"]
+        kind = gguf.GGMLQuantizationType[matrices if weight.ndim == 2 else "F32"]
         data = gguf.quants.quantize(weight.float().numpy(), kind)
         writer.add_tensor(names.get_name(name, (".weight", ".bias")), data, raw_dtype=kind)
     writer.write_header_to_file()
@@ -27,7 +26,7 @@ def _finish(writer, architecture, blocks, weights):
     writer.close()
 
 
-def _save_text_model(folder, config, weights, path):
+def _save_text_model(folder, config, weights, path, matrices):
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -52,21 +51,21 @@ def _save_text_model(folder, config, weights, path):
         [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
     )
     writer.add_bos_token_id(ids["<|im_start|>"])
-    writer.add_eos_token_id(ids["<end_of_utterance>"])
-    writer.add_chat_template(
-        json.loads((folder / "chat_template.json").read_bytes())["chat_template"]
-    )
+    writer.add_eos_token_id(ids.get("<end_of_utterance>", ids["<|im_end|>"]))
+    settings = (folder / name for name in ("chat_template.json", "tokenizer_config.json"))
+    template = next(file for file in settings if file.is_file())
+    writer.add_chat_template(json.loads(template.read_bytes())["chat_template"])
 
     own = {
         k.replace("text_model.", ""): v
         for k, v in weights.items()
-        if "text_model" in k or "lm_head" in k
+        if "vision_model" not in k and "connector" not in k
     }
     width = config["hidden_size"] // config["num_attention_heads"]
     for name in (name for name in own if name.endswith(("q_proj.weight", "k_proj.weight"))):
         # llama.cpp rotates neighbouring channels, and transformers the two halves of a head.
         own[name] = own[name].unflatten(0, (-1, 2, width // 2)).transpose(1, 2).flatten(0, 2)
-    _finish(writer, gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"], own)
+    _finish(writer, gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"], own, matrices)
 
 
 def _save_projector(config, weights, path):
@@ -93,16 +92,32 @@ def _save_projector(config, weights, path):
     _finish(writer, gguf.MODEL_ARCH.MMPROJ, blocks, own)
 
 
-@contextmanager
 def running_llama_server(program, folder, scratch, port):
-    config, weights = (
-        json.loads((folder / "config.json").read_bytes()),
-        load_file(folder / "model.safetensors"),
-    )
-    _save_text_model(folder, config["text_config"], weights, scratch / "text.gguf")
+    """With the vision model."""
+    config, weights = _read(folder)
+    # A build for any CPU runs 8-bit weights five times as fast as half precision.
+    _save_text_model(folder, config["text_config"], weights, scratch / "text.gguf", "Q8_0")
     _save_projector(config, weights, scratch / "vision.gguf")
-    command = [program, "-m", "text.gguf", "--mmproj", "vision.gguf", "--offline", "--no-webui"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "-c", "8192", "-np", "1", "-t", "1"]
+    options = ["--mmproj", "vision.gguf", "-c", "8192", "-np", "1", "-t", "1"]
+    return _running(program, options, scratch, port)
+
+
+def running_text_server(program, folder, scratch, port, slots):
+    """In float32, on as many threads as torch has."""
+    _save_text_model(folder, *_read(folder), scratch / "text.gguf", "F32")
+    options = ["-c", str(2048 * slots), "-np", str(slots), "-t", str(torch.get_num_threads())]
+    return _running(program, options, scratch, port)
+
+
+def _read(folder):
+    config = json.loads((folder / "config.json").read_bytes())
+    return config, load_file(folder / "model.safetensors")
+
+
+@contextmanager
+def _running(program, options, scratch, port):
+    command = [program, "-m", "text.gguf", "--offline", "--no-webui", *options]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with (scratch / "log.txt").open("wb") as log:
         process = subprocess.Popen(command, cwd=scratch, stdout=log, stderr=log)
