@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import count
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ..core import limits
 from ..core.errors import InputError
+from ..core.image_files import pictures_in, read_image
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -22,18 +22,19 @@ if TYPE_CHECKING:
 
 _LONGEST_TEXT = max(limits.POEM_CHARACTERS, limits.PROFILE_CHARACTERS)
 _ENCODINGS, _WIDEST_CHARACTER = ["utf_16", "cp1252"], 4
-# Pillow has a reader for these, but they are no pictures.
-_NOT_PICTURES = {".pdf", ".h5", ".hdf", ".mpg", ".mpeg", ".ps", ".eps"}
-# No embedder or sheet needs more, and a folder of camera files would otherwise fill the memory.
-_LONGEST_SIDE = 1536
+_SIGN_IN_A_WORD = re.compile("[a-z][³¹¿¾¼£¥±][a-z]")
+# What Excel saves a CSV file in, outside the West.
+_REGIONAL = [f"cp{page}" for page in (874, 932, 949, 950, 1250, 1251, 1253, 1255, 1256)] + [
+    "gb18030"
+]
 
 
-def read_text(path: Path, longest: int = _LONGEST_TEXT) -> str:
+def read_text(path: Path, longest: int = _LONGEST_TEXT, any_region: bool = False) -> str:
     too_long = InputError(f"The file has over {longest:,} characters. Split it.")
     try:
         if path.stat().st_size > _WIDEST_CHARACTER * longest:
             raise too_long
-        text = _decoded(path.read_bytes())
+        text = _decoded(path.read_bytes(), _ENCODINGS + (_REGIONAL if any_region else []))
     except OSError as error:
         raise InputError(f"The file cannot be read: {error.strerror}. Check the path.") from None
     if text is None:
@@ -43,15 +44,28 @@ def read_text(path: Path, longest: int = _LONGEST_TEXT) -> str:
     return text
 
 
-def _decoded(data: bytes) -> str | None:
+def _decoded(data: bytes, encodings: list[str]) -> str | None:
     """Valid UTF-8 is never left to a guess, which takes a short text's € or ☾ for a fault."""
     from charset_normalizer import from_bytes
 
     if b"\0" not in data:
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
-    guess = from_bytes(data, cp_isolation=_ENCODINGS).best()
-    return None if guess is None else str(guess)
+    guesses = [
+        guess
+        for guess in from_bytes(data, cp_isolation=encodings)
+        if encodings == _ENCODINGS or not _SIGN_IN_A_WORD.search(str(guess))
+    ]
+    if not guesses:
+        return None
+    # A few accents fit several code pages, and the Western one is by far the commonest.
+    western = (each for each in guesses if "cp1252" in each.could_be_from_charset)
+    best = next((each for each in western if each.chaos <= guesses[0].chaos), guesses[0])
+    word = re.search(r"\w*[^\W\x00-\x7f]\w*", str(best))
+    if word and encodings != _ENCODINGS and "utf" not in best.encoding:
+        advice = "If that is misspelt, save the table as CSV UTF-8."
+        print(f"prompt-atelier: read {word[0][:30]!r} in the table. {advice}", file=sys.stderr)
+    return str(best)
 
 
 def read_optional(path: Path | None, check: Callable[[str], object]) -> str:
@@ -68,19 +82,19 @@ def read_images(paths: Sequence[Path]) -> list[Image]:
     """The given files, and the pictures directly inside the given folders."""
     from ..core.images import on_all_cores
 
-    files = [file for path in paths for file in (_pictures_in(path) if path.is_dir() else [path])]
+    files = [file for path in paths for file in (pictures_in(path) if path.is_dir() else [path])]
     limits.check_limit(len(files), limits.IMAGES, "pictures", "Give a sample of them.")
     return on_all_cores(read_image, files)
 
 
-def check_writable(folder: Path) -> None:
+def check_writable(folder: Path, flag: str = "--out") -> None:
     """Before the work whose results are to go there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(
-            f"Nothing can be saved in {folder}: {error.strerror}. Give another --out."
+            f"Nothing can be saved in {folder}: {error.strerror}. Give another {flag}."
         ) from None
 
 
@@ -111,42 +125,3 @@ def save_pictures(pictures: Sequence[Picture], folder: Path, kind: str) -> list[
 
 def _numbered(folder: Path, kind: str, count: int) -> list[Path]:
     return [folder / f"{kind}-{number:02}.png" for number in range(1, count + 1)]
-
-
-def _pictures_in(folder: Path) -> list[Path]:
-    suffixes = _pillow().registered_extensions().keys() - _NOT_PICTURES
-    files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    pictures = [path for path in files if path.suffix.lower() in suffixes]
-    if not pictures:
-        raise InputError(f"The folder {folder} holds no pictures. Give PNG, JPEG or WebP files.")
-    if others := [path.name for path in files if path.suffix.lower() not in suffixes]:
-        listed = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if others[5:] else "")
-        print(f"prompt-atelier: not read as pictures in {folder}: {listed}", file=sys.stderr)
-    return pictures
-
-
-@cache
-def _pillow() -> ModuleType:
-    """With a reader for the HEIC files that phones take."""
-    from pi_heif import register_heif_opener
-    from PIL import Image
-
-    register_heif_opener()
-    return Image
-
-
-def read_image(path: Path, whole: bool = False) -> Image:
-    """Upright and in RGB. A large picture is reduced, unless it is wanted `whole`."""
-    from PIL import Image, ImageOps
-
-    from ..core.images import flattened
-
-    try:
-        with _pillow().open(path) as file:
-            bounds = (max(file.size) if whole else _LONGEST_SIDE,) * 2
-            file.draft(None, None if whole else bounds)
-            image = flattened(ImageOps.exif_transpose(file))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} cannot be read as a picture ({error}). Check the file.") from None
-    image.thumbnail(bounds)
-    return image

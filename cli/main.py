@@ -11,7 +11,19 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..core.errors import AtelierError
-from . import dataset, evaluate, expand, invert, rewrite, segment, size_score, storyboard, train
+from . import (
+    check,
+    dataset,
+    evaluate,
+    expand,
+    invert,
+    rewrite,
+    run,
+    segment,
+    size_score,
+    storyboard,
+    train,
+)
 from .files import check_writable
 from .kept_replies import KeptReplies
 
@@ -41,10 +53,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (
+        run,
         segment,
         storyboard,
         invert,
         expand,
+        check,
         size_score,
         rewrite,
         dataset,

@@ -3,9 +3,13 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile
 
 from ..core import limits
 from ..core.errors import InputError
@@ -13,47 +17,87 @@ from .batch import Record
 from .files import read_text
 
 _HEADER_LINES = 10
+_Reading = tuple[Iterable[list[str]], Callable[[list[str], list[list[str]]], None]]
+"""One way to read a file's lines, and a check of the header and rows that it gives."""
 
 
 def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
-    """The rows of a CSV file as spreadsheets save it: with commas, semicolons or tabs."""
+    """The rows of a table that has these columns. Their names are given in lower case."""
+
+    def is_header(line: list[str]) -> bool:
+        return all([name.lower() for name in line].count(column) == 1 for column in columns)
+
+    wanted = f"names these columns once each: {', '.join(columns)}"
+    header, rows = read_cells(path, is_header, wanted)
+    return [dict(zip(map(str.lower, header), row, strict=True)) for row in rows]
+
+
+def read_cells(
+    path: Path, is_header: Callable[[list[str]], bool], wanted: str
+) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of an .xlsx file, or of a CSV file as any spreadsheet saves it."""
     try:
-        text = read_text(path, limits.DATA_CHARACTERS).removeprefix("sep=;").removeprefix("sep=,")
-        # The separator is the one under which the header names the columns.
-        for separator in ",;\t":
-            reader = csv.reader(
-                io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-            )
-            lines = ([cell.strip() for cell in line] for line in reader if "".join(line).strip())
-            for line in islice(lines, _HEADER_LINES):  # A title may stand above the header.
-                header = [name.lower() for name in line]
-                if all(header.count(column) == 1 for column in columns):
-                    return _rows(header, list(lines), separator, text.count('"') % 2 == 1)
+        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+        for cells, check in _workbook(path) if is_workbook else _separated(path):
+            lines = ([cell.strip() for cell in line] for line in cells if "".join(line).strip())
+            for header in islice(lines, _HEADER_LINES):  # A title may stand above the header.
+                if is_header(header):
+                    rows = list(lines)
+                    check(header, rows)
+                    return header, _padded(header, rows)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
-    raise InputError(
-        f"{path} needs a header line that names these columns once each: {', '.join(columns)}."
-    )
+    raise InputError(f"{path} needs a header line that {wanted}.")
 
 
-def _rows(
-    header: list[str], lines: list[list[str]], separator: str, has_lone_quote: bool
-) -> list[dict[str, str]]:
-    if not lines:
-        raise InputError("It has a header and no rows. Add some.")
-    for line in lines:
-        for first, *later in (cell.splitlines() for cell in line if cell):
-            holds_a_row = any(each.count(separator) >= max(1, len(header) - 1) for each in later)
-            if holds_a_row or (later and has_lone_quote and line is lines[-1]):
+def _separated(path: Path) -> Iterator[_Reading]:
+    """The file read with each separator, the one that its first lines have most of first."""
+    text = re.sub(r"^sep=.", "", read_text(path, limits.DATA_CHARACTERS, any_region=True))
+    first = text.strip().partition("\n")[0]
+    for separator in sorted(",;\t", key=first.count, reverse=True):
+        lines = io.StringIO(text, newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield reader, partial(_check_quotes, text, separator)
+
+
+def _check_quotes(text: str, separator: str, header: list[str], rows: list[list[str]]) -> None:
+    """A cell of several lines is believed only if every quote is closed where a cell ends."""
+    try:
+        lines = io.StringIO(text, newline="")
+        deque(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0)
+    except csv.Error:
+        for first, *later in (cell.splitlines() for row in rows for cell in row if cell):
+            if later:
                 raise InputError(
                     f"A quote before {first[:60]!r} is not closed, so the next rows would be read "
                     "as part of that cell. Close the quote, or take it out."
-                )
-        if any(line[len(header) :]):
+                ) from None
+
+
+def _workbook(path: Path) -> Iterator[_Reading]:
+    """Each sheet, the one that was open first. A formula gives its last result."""
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except (OSError, KeyError, ValueError, BadZipFile) as error:
+        raise InputError(f"It cannot be read as a workbook ({error}). Save it again.") from None
+    for sheet in sorted(book.worksheets, key=lambda each: each is not book.active):
+        rows = sheet.iter_rows(values_only=True)
+        cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
+        yield cells, lambda header, rows: None
+
+
+def _padded(header: list[str], rows: list[list[str]]) -> list[list[str]]:
+    if not rows:
+        raise InputError("It has a header and no rows. Add some.")
+    limits.check_limit(len(rows), limits.TABLE_ROWS, "rows", "Split the table.")
+    for row in rows:
+        if any(row[len(header) :]):
             raise InputError(
-                f"The row {line} has more cells than the header. Quote any separator in a cell."
+                f"The row {row} has more cells than the header. Quote any separator in a cell."
             )
-    return [dict(zip(header, line + [""] * len(header), strict=False)) for line in lines]
+    return [(row + [""] * len(header))[: len(header)] for row in rows]
 
 
 def listed_path(table: Path, cell: str) -> Path:
@@ -74,8 +118,8 @@ def print_table(rows: Sequence[Record], as_json: bool) -> None:
         print("|", " | ".join(map(str.ljust, line, widths)), "|")
 
 
-def save_table(rows: Sequence[Record], path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+def save_table(rows: Sequence[Record], path: Path, encoding: str = "utf-8") -> None:
+    with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows({name: _inert(cell) for name, cell in row.items()} for row in rows)

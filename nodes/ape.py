@@ -55,6 +55,7 @@ class EntropyQuery(AtelierNode):
                     tooltip="Paints the previews, so keep it small and quick. Without one, the "
                     "questions are in words.",
                 ),
+                sockets.style_input("It is added to your idea."),
             ],
             outputs=[
                 text_output("final_prompt", "Nodes after this wait until the questions are over."),
@@ -85,7 +86,7 @@ class EntropyQuery(AtelierNode):
         earlier = read_session(session)
         result = take_turn(
             earlier,
-            Brief(prompt, target, seed),
+            Brief(_with_style(prompt, given.get("style", "").strip()), target, seed),
             given["language_model"],
             QuerySettings.among(given),
             lambda task: tell(node, f"{task}…"),
@@ -107,3 +108,7 @@ class EntropyQuery(AtelierNode):
             outputs = [outcome.prompt, requirements_text(result.turn.requirements)]
             replace_in_saved_workflow(cls.hidden, node, "session", session, turn["session"])
         return sockets.result(*outputs, report, cards=[], atelier_turn=[turn])
+
+
+def _with_style(idea: str, style: str) -> str:
+    return idea if style in idea or not idea.strip() else f"{idea.rstrip('. ')}, {style}"

@@ -77,12 +77,14 @@ class PromptInversion(PictureNode):
 
 
 def _words_card(found: Inversion) -> dict[str, Any]:
-    note = f"Fit {found.score:.3f} after {found.steps} steps."
+    note = "Each bar is a word's share in what they have in common."
     if found.truncated:
         note += " The prompt is longer than tokens, so the search began with a part of it."
     if found.cuda_graph not in (None, "replayed"):
         note += f" CUDA graph {found.cuda_graph}."
     if found.images == 1:
         note += " With one picture, these words describe that picture alone."
-    bars = [(word.word, word.contribution) for word in found.words]
+    helping = [word for word in found.words if word.contribution > 0]
+    whole = sum(word.contribution for word in helping)
+    bars = [(word.word, word.contribution / whole) for word in helping]
     return card("What the pictures share", ", ".join(found.traits), note, bars=bars)

@@ -202,7 +202,7 @@ class AtelierDetector(Loader):
     @classmethod
     def run(cls, detector: str, segmenter: str) -> io.NodeOutput:
         from ..backends.vision import load_detector, load_segmenter
-        from ..evaluators.size.scorer import Finder
+        from ..evaluators.finder import Finder
 
         return loaded(Finder(_shared(load_detector, detector), _shared(load_segmenter, segmenter)))
 

@@ -179,9 +179,13 @@ def _segment_card(number: int, segment: Segment) -> dict[str, Any]:
 
 def _panel_card(number: int, panel: Panel) -> dict[str, Any]:
     scores = [
-        "copy" if r.rejected else f"{r.score:.2f}" + (" ★" if place == panel.best_round else "")
+        "copy"
+        if r.rejected
+        else f"{max(r.score, 0):.0%}" + (" ★" if place == panel.best_round else "")
         for place, r in enumerate(panel.rounds, 1)
     ]
     cut = " (scored on its start: too long for the embedder)"
-    note = f"Rounds: {', '.join(scores)}" + (cut if any(r.truncated for r in panel.rounds) else "")
+    note = f"Fit to the verse, by round: {', '.join(scores)}" + (
+        cut if any(r.truncated for r in panel.rounds) else ""
+    )
     return card(f"Panel {number}", panel.prompt, note)

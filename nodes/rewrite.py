@@ -92,7 +92,7 @@ def _cards(result: Rewrites) -> list[dict[str, Any]]:
     return [
         card(kept, note=how),
         *(
-            card(f"{n}" + ("" if each.score is None else f" · score {each.score:g}"), each.prompt)
+            card("First choice" if n == 1 else f"Choice {n}", each.prompt)
             for n, each in enumerate(result.ranked, 1)
         ),
         *(card(f"Dropped: {each['reason']}", note=each["prompt"]) for each in result.dropped),

@@ -89,6 +89,10 @@ def document_input(name: str, tooltip: str, widget_type: str) -> Any:
     return document
 
 
+def style_input(effect: str) -> Any:
+    return text_input("style", f"From Mood Board. {effect}", force_input=True, optional=True)
+
+
 def text_output(name: str, tooltip: str, is_list: bool = False) -> Any:
     return io.String.Output(name, display_name=name, tooltip=tooltip, is_output_list=is_list)
 

@@ -14,6 +14,7 @@ QUICK = {
     "EmptySD3LatentImage": {"width": 96, "height": 64},
     "KSampler": {"steps": 3},
     "AtelierRenderer": {"width": 96, "height": 64, "steps": 2},
+    "Flux2Scheduler": {"steps": 2},
     "PromptInversion": {"search_steps": 50},
 }
 
@@ -47,9 +48,21 @@ def bundled(name, family="SD15", endpoint="studio"):
 
 
 def on_stand_ins(workflow, family="SD15", endpoint="studio"):
+    kinds = ["UNETLoader", "CLIPLoader", "VAELoader"]
+    loaders = {
+        k: kinds.index(n["class_type"]) for k, n in workflow.items() if n["class_type"] in kinds
+    }
+    if loaders:
+        workflow = {key: each for key, each in workflow.items() if key not in loaders}
+        workflow["tiny"] = node("TinyCheckpoint", ckpt_name=family)
     for key, each in workflow.items():
         if each["class_type"] == "CheckpointLoaderSimple":
             workflow[key] = node("TinyCheckpoint", ckpt_name=family)
+        for name, value in each["inputs"].items():
+            if isinstance(value, list) and value[0] in loaders:
+                each["inputs"][name] = ["tiny", loaders[value[0]]]
+        if each["class_type"] == "AtelierEncoderModel":
+            each = workflow[key] = node("AtelierLanguageModel", keep_loaded=False)
         if each["class_type"] == "AtelierLanguageModel":
             # A name of its own keeps earlier tests' cached replies out.
             each["inputs"].update(endpoint=endpoint, model=uuid.uuid4().hex)

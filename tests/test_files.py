@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from PIL import Image
 
 from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
 from prompt_atelier.cli.files import read_images, read_text
+from prompt_atelier.cli.run.cells import read_cell
 from prompt_atelier.cli.tables import read_table, save_table
 from prompt_atelier.core.errors import InputError
 from prompt_atelier.core.pictures import RenderJob
@@ -125,3 +127,38 @@ def test_a_pipeline_with_only_half_precision_files_renders(runtime, tmp_path):
 def test_a_short_utf_8_text_with_one_sign_is_not_garbled(tmp_path, text):
     (tmp_path / "poem.txt").write_bytes(text.encode())
     assert read_text(tmp_path / "poem.txt") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("un café près de la forêt", "cp1252"),
+        ("Größe: 5€, naïve señor", "cp1252"),
+        ("Белеет парус одинокой в тумане моря", "cp1251"),
+        ("żółta łódź płynie po jeziorze o świcie", "cp1250"),
+        ("古池や蛙飛び込む水の音", "cp932"),
+        ("一只红色的狐狸在雪地里奔跑", "gb18030"),
+        ("눈 덮인 숲속의 붉은 여우", "cp949"),
+    ],
+)
+def test_a_table_is_read_as_excel_saves_it_in_any_region(tmp_path, text, encoding):
+    (tmp_path / "a.csv").write_bytes(f"image;checks\r\na.png;{text}\r\n".encode(encoding))
+    assert read_table(tmp_path / "a.csv", ("image", "checks"))[0]["checks"] == text
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "value"),
+    [
+        ("7,5", "FLOAT", 7.5),
+        ("1\u00a0024", "INT", 1024),
+        ("20.0", "INT", 20),
+        ("WAHR", "BOOLEAN", True),
+        ("Euler", ["euler"], "euler"),
+        ("1.024", "INT", None),
+        ("1,23457E+18", "INT", None),
+        ("nan", "FLOAT", None),
+    ],
+)
+def test_a_cell_gives_its_value_or_an_error_where_it_is_in_doubt(cell, kind, value):
+    with pytest.raises(InputError) if value is None else nullcontext():
+        assert read_cell(cell, [kind], None) == value

@@ -10,7 +10,8 @@ import resource, psutil
 from pathlib import Path
 from PIL import Image
 from prompt_atelier.attention.rerolls import read_rerolls
-from prompt_atelier.cli.files import read_image, read_images, read_text
+from prompt_atelier.cli.files import read_images, read_text
+from prompt_atelier.core.image_files import read_image
 from prompt_atelier.core.errors import InputError
 from prompt_atelier.core.names import read_pair
 from prompt_atelier.core.render_settings import RenderSettings

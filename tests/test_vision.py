@@ -18,7 +18,8 @@ from prompt_atelier.backends.vision.sam_attention import attend
 from prompt_atelier.core.errors import InputError, ModelError
 from prompt_atelier.core.names import read_pair
 from prompt_atelier.core.presets import SMALL
-from prompt_atelier.evaluators.size.scorer import Finder, SizeScorer
+from prompt_atelier.evaluators.finder import Finder
+from prompt_atelier.evaluators.size.scorer import SizeScorer
 from testbed.tiny_models import save_bert, save_grounding_dino
 from testbed.world.sizes import street
 

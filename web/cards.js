@@ -2,6 +2,7 @@
 import { api } from "../../scripts/api.js";
 import { button, element, findWidget, group, isLinked, setValue } from "./canvas.js";
 import { choicesElement, clearFeedback, takeFurtherButton, thumbnail } from "./pictures.js";
+import { queueRun } from "./runs.js";
 
 function editButton(node, card) {
   const widget = findWidget(node, card.edit);
@@ -15,11 +16,11 @@ function editButton(node, card) {
 // A link cannot lead back upstream, so a click carries the new profile there.
 function handBackButton(node, card) {
   const { input, expected } = card.hand_back;
-  return button("Use next round", "Put this profile into Expand Prompt", ({ target }) => {
+  return button("Use next round", "Put this profile into Expand Prompt, and run it", ({ target }) => {
     let source = node.getInputNode(node.findInputSlot(input));
     if (source?.comfyClass === "AtelierChoose") source = source.getInputNode(source.findInputSlot("proposal"));
     const widget = findWidget(source, "profile");
-    let outcome = "Now in Expand Prompt. Run again for the next round.";
+    let outcome = "Now in Expand Prompt. The next round is running.";
     if (!widget || isLinked(source, "profile")) {
       outcome = "Copy this text to where Expand Prompt gets its profile.";
     } else if (widget.value !== expected) {
@@ -27,7 +28,11 @@ function handBackButton(node, card) {
     } else {
       setValue(widget, card.text);
       clearFeedback(node); // The profile holds it now.
+      const seed = findWidget(source, "seed");
+      // With its old seed, Expand Prompt would give much the same pictures again.
+      if (!isLinked(source, "seed")) setValue(seed, (seed.value + 1) % Number.MAX_SAFE_INTEGER);
       node.graph.change();
+      queueRun();
     }
     target.closest(".atelier-card").append(element("div", "atelier-note", outcome));
     target.remove();
@@ -44,7 +49,7 @@ function barsElement(bars) {
   for (const [label, value] of bars) {
     const bar = element("div", "atelier-bar");
     bar.style.width = `${(100 * Math.max(value, 0)) / longest}%`;
-    table.append(element("div", "", label), bar, element("div", "atelier-note", value.toFixed(3)));
+    table.append(element("div", "", label), bar, element("div", "atelier-note", `${Math.round(100 * value)}%`));
   }
   return table;
 }

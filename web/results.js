@@ -1,7 +1,8 @@
 // Shows each Prompt Atelier node's result inside the node. All text goes in as text, never as HTML.
 import { app } from "../../scripts/app.js";
-import { addStyles, element, keepWheel, saveDraft } from "./canvas.js";
+import { addStyles, element, keepWheel, saveDraft, setValue } from "./canvas.js";
 import { cardElement } from "./cards.js";
+import { holderOf } from "./documents.js";
 import { watchPicks } from "./pictures.js";
 import { onRun } from "./runs.js";
 
@@ -73,6 +74,11 @@ function keep(node, cards) {
 onRun("cached", keep);
 onRun("output", (node, output) => {
   views.get(node)?.clearNotice();
+  // What a model has written once stays in the workflow, unless the artist has typed there since.
+  for (const [name, text] of Object.entries(output.atelier_fill?.[0] ?? {})) {
+    const widget = holderOf(node, name)?.widget;
+    if (widget && !widget.value.trim()) setValue(widget, text);
+  }
   keep(node, output.atelier_cards);
 });
 onRun("start", (node) => views.get(node)?.clearNotice());

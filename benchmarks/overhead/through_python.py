@@ -18,7 +18,8 @@ from prompt_atelier.backends.vision import load_detector, load_segmenter
 from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.render_settings import RenderSettings
-from prompt_atelier.evaluators.size.scorer import Finder, SizeScorer
+from prompt_atelier.evaluators.finder import Finder
+from prompt_atelier.evaluators.size.scorer import SizeScorer
 from prompt_atelier.methods.ape.session import Session
 from prompt_atelier.methods.ape.settings import QuerySettings
 from prompt_atelier.methods.ape.turn import Brief, take_turn

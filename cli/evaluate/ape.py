@@ -15,12 +15,13 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from ...backends.extras import needs_extra
 from ...core import limits
 from ...core.errors import InputError
+from ...core.image_files import read_image
 from ...core.presets import PRESETS
 from ...core.render_settings import RenderSettings
 from ...evaluators.statistics import Estimate, estimate
 from ...methods.ape.settings import EvaluationSettings, QuerySettings
 from .. import options
-from ..files import new_folder, read_image, read_text
+from ..files import new_folder, read_text
 from ..tables import print_table, save_table
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.image_files import read_image
 from ...core.names import read_pair
 from .. import options, size_options
-from ..files import read_image
 from ..tables import listed_path, print_table, read_table
 
 _LABELS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from prompt_atelier.core.pictures import Picture
 from prompt_atelier.core.protocols import Detections
-from prompt_atelier.evaluators.size.scorer import Finder
+from prompt_atelier.evaluators.finder import Finder
 from prompt_atelier.methods.autocontra.objects import all_pairs
 from prompt_atelier.methods.autocontra.records import Attempt, PairRecord
 from testbed.chat_server import completion

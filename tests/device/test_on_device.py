@@ -22,7 +22,8 @@ from prompt_atelier.core.pictures import RenderJob, images_of
 from prompt_atelier.core.protocols import Message
 from prompt_atelier.core.render_settings import RenderSettings
 from prompt_atelier.core.replies import Form
-from prompt_atelier.evaluators.size.scorer import Finder, SizeScorer
+from prompt_atelier.evaluators.finder import Finder
+from prompt_atelier.evaluators.size.scorer import SizeScorer
 from prompt_atelier.evaluators.size.settings import SizeSettings
 from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.replay import Replayed

@@ -108,13 +108,13 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     use.dispatch_event("click")
     assert profile() == "Note: for a poster"
     canvas.run()
+    server.reset(server_script)
     use.dispatch_event("click")
+    canvas.await_empty_queue()
+    assert inputs(canvas.api_form(), "HomogeneityExpand")["seed"] == 4
     canvas.load(json.dumps(canvas.saved()))
     assert {"Like: snow", "Note: for a poster"} <= set(profile().splitlines())
     assert inputs(canvas.api_form(), "AtelierFeedback")["rating"] == 0
-
-    server.reset(server_script)
-    canvas.run()
     assert 'The artist likes: ["snow"]' in server.requests[0]["messages"][-1]["content"]
     assert not canvas.errors, "\n".join(canvas.errors)
 

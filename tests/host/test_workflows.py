@@ -5,7 +5,10 @@ from PIL import Image
 
 from scripts.host import RunError
 from scripts.workflows import inputs, node_id
+from testbed import every_writer
+from testbed.chat_server import storyteller
 from testbed.graphs import bundled, node, report
+from testbed.stage import writer as stage_writer
 
 
 @pytest.mark.parametrize(("name", "family"), [("", "SD15"), ("", "SDXL"), ("_flux", "Flux")])
@@ -82,3 +85,29 @@ def test_a_list_of_scenes_becomes_a_storyboard(host):
     assert [len(panel["characters"]) for panel in panels] == [1, 2, 1, 1, 2, 0]
     assert panels[5]["prompt"] == "Gouache picture book in muted blues and ochre. An empty road."
     assert report(workflow, outputs, "AtelierStoryboard")["panels"] == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "script"),
+    [
+        ("poem_book_flux2", "Flux2", storyteller),
+        ("poet_z_image", "ZImage", every_writer.script),
+        ("ask_me_z_image", "ZImage", every_writer.script),
+        ("check_and_retry_z_image", "ZImage", stage_writer.server_script),
+    ],
+)
+def test_the_templates_for_current_models_run(host, server, name, family, script):
+    server.script, workflow = script, bundled(name, family)
+    workflow["vae"] = node("PlainVae", model=["tiny", 0], scale=16 if family == "Flux2" else 8)
+    inputs(workflow, "AtelierRenderer")["vae"] = ["vae", 0]
+    quick = {
+        "AtelierDraftChecks": {"prompt": "a fox in the snow"},
+        "AtelierStory": {"max_rounds": 1},
+        "HomogeneityExpand": {"candidates": 3, "keep": 2},
+    }
+    for key, each in workflow.items():
+        each["inputs"] |= quick.get(each["class_type"], {})
+        if each["class_type"] == "AtelierDetector":
+            workflow[key] = node("StageJudges")
+    outputs = host.run(workflow)
+    assert any(each.get("images") or each.get("atelier_turn") for each in outputs.values())

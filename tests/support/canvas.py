@@ -2,10 +2,12 @@
 
 import json
 import re
+import uuid
 
 from scripts.environment import ROOT, WORK
 from scripts.workflows import with_small_models
 from testbed.graphs import QUICK, bundled
+from testbed.stage.graphs import SAMPLING
 
 # The host's own: files that a new user lacks, its look-ups on the web, which it blocks itself,
 # and its complaint about a subgraph that was made by a script.
@@ -44,12 +46,16 @@ class Canvas:
         self.page.evaluate("() => app.graph.clear()")
         file = {"name": "poem.json", "mimeType": "application/json", "buffer": text.encode()}
         self.page.set_input_files("#comfy-file-input", file)
-        self.page.wait_for_function("() => app.graph.nodes.some(n => /^Atelier/.test(n.type))")
+        self.page.wait_for_function("() => app.graph.nodes.length")
 
     def set(self, node_type, **values):
+        """Also inside a subgraph, and on that subgraph's node where it shows the widget."""
         self.page.evaluate(
             """([type, values]) => {
-                for (const widget of app.graph.nodes.find((node) => node.type == type).widgets)
+                const own = (graph) => graph?.nodes.find((node) => node.type == type);
+                const outer = app.graph.nodes.find((node) => own(node.subgraph));
+                const nodes = own(app.graph) ? [own(app.graph)] : [own(outer.subgraph), outer];
+                for (const widget of nodes.flatMap((node) => node.widgets ?? []))
                     if (widget.name in values) {
                         widget.value = values[widget.name];
                         widget.callback?.(widget.value);
@@ -108,9 +114,15 @@ def shipped(name):
     return (ROOT / "workflows" / f"{name}.json").read_text(encoding="utf-8")
 
 
+def every_node(workflow):
+    """Those in subgraphs too."""
+    graphs = [workflow, *workflow.get("definitions", {}).get("subgraphs", ())]
+    return [node for graph in graphs for node in graph["nodes"]]
+
+
 def open_runnable(canvas, name, **settings):
     workflow = json.loads(with_small_models(shipped(name)))
-    for node in workflow["nodes"]:
+    for node in every_node(workflow):
         if node["type"] == "CheckpointLoaderSimple":
             node.update(type="TinyCheckpoint", widgets_values=["SDXL"], properties={})
     canvas.open(json.dumps(workflow), **settings)
@@ -118,3 +130,17 @@ def open_runnable(canvas, name, **settings):
         if node["class_type"] in ("AtelierLanguageModel", "AtelierEmbedder", *QUICK):
             plain = {k: v for k, v in node["inputs"].items() if not isinstance(v, list)}
             canvas.set(node["class_type"], **plain)
+
+
+def open_on_stage(canvas, name, **settings):
+    """With the trained UNet, and the detector that reads its pixels."""
+    workflow = json.loads(with_small_models(shipped(name)))
+    for node in every_node(workflow):
+        if node["type"] == "CheckpointLoaderSimple":
+            node.update(type="StagePainter", widgets_values=["SD15"], properties={})
+        if node["type"] == "AtelierDetector":
+            node.update(type="StageJudges", widgets_values=[], inputs=[], properties={})
+        if node["type"] == "AtelierLanguageModel":
+            node["widgets_values"][:2] = "open", uuid.uuid4().hex
+    canvas.open(json.dumps(workflow), **settings)
+    canvas.set("AtelierRenderer", width=64, height=64, **SAMPLING["SD15"])

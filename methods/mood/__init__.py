@@ -1,0 +1,1 @@
+"""A style line from an artist's own pictures."""
