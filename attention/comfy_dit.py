@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from ..core.errors import InputError
 from .consistent import Layout, Sharing
 
-_OVERRIDE = "optimized_attention_override"
+OVERRIDE = "optimized_attention_override"
 
 
 class JointCall:
@@ -43,7 +43,7 @@ class JointCall:
     @contextmanager
     def options(self, options: dict[str, Any], shared: Sharing) -> Iterator[dict[str, Any]]:
         """The host's transformer options, patched for this call."""
-        earlier = options.get(_OVERRIDE)
+        earlier = options.get(OVERRIDE)
 
         def override(
             func: Any, q: Tensor, k: Tensor, v: Tensor, *rest: Any, **named: Any
@@ -63,7 +63,7 @@ class JointCall:
                 q, k, v = (x.flatten(2) for x in (q, k, v))
             return self.attend(shared, q, k, v, attention)
 
-        yield {**options, _OVERRIDE: override}
+        yield {**options, OVERRIDE: override}
 
     def attend(self, shared: Sharing, q: Tensor, k: Tensor, v: Tensor, attention: Any) -> Tensor:
         if k.shape[-2] < self.text + self.image_tokens:  # SD3.5's second, image-only attention.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, max_pool2d, normalize
+from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
 
 Grid = tuple[int, int]
 """Rows and columns of tokens."""
@@ -30,7 +30,10 @@ def coarse_grid(grid: Grid) -> Grid:
 def features(values: Tensor, grid: Grid, coarse: Grid) -> Tensor:
     """From [pictures, ..., tokens, channels] to centred [pictures, coarse tokens, channels]."""
     planes = values.movedim(-2, -1).flatten(1, -2).unflatten(-1, grid)
-    pooled = adaptive_avg_pool2d(planes, coarse).flatten(2).mT.float()
+    # Apple's devices pool only to sizes that divide the input's.
+    if planes.is_mps and (grid[0] % coarse[0] or grid[1] % coarse[1]):
+        planes = planes.cpu()
+    pooled = adaptive_avg_pool2d(planes, coarse).flatten(2).mT.to(values.device, torch.float32)
     return pooled - pooled.mean(1, keepdim=True)
 
 
@@ -58,10 +61,9 @@ class Locator:
         self._fits: list[Tensor | int] = [0] * len(masks)
 
     def note(self, panels: Tensor, characters: Sequence[Tensor]) -> None:
-        """One layer's features: the panels', and those of each character's own tokens."""
+        """One layer's features: the panels', and unit ones of each character's own tokens."""
         self._fits = [
-            earlier + normalize(own, dim=-1) @ panels.mT
-            for earlier, own in zip(self._fits, characters, strict=True)
+            earlier + own @ panels.mT for earlier, own in zip(self._fits, characters, strict=True)
         ]
 
     def offsets(self) -> list[Tensor] | None:

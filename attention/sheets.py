@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, normalize
 
 from ..core.errors import InputError
 from .consistent import Attention, Layout
@@ -30,7 +30,7 @@ class LentLayer:
     keys: Tensor
     values: Tensor
     features: Tensor
-    """For locating the character."""
+    """Of unit length, for locating the character."""
     coarse: Grid
 
 
@@ -67,7 +67,7 @@ class LentSheet:
         own, coarse = self.tokens(grid).flatten().to(k.device), coarse_grid(grid)
         located = features(values, grid, coarse)[0].cpu()[self.tokens(coarse).flatten()]
         keys, values = keys[..., own, :].cpu(), values[..., own, :].cpu()
-        self.layers.append(LentLayer(keys, values, located, coarse))
+        self.layers.append(LentLayer(keys, values, normalize(located, dim=-1).half(), coarse))
         self.frame = layout.frames[0]
         return attention(q, k, v)
 
@@ -95,7 +95,7 @@ class Following:
         grid = layout.grid or _grid_of(len(layout.image), self._sheets[0].latent_grid)
         passes = list(zip(*(x.chunk(len(self._has_prompt)) for x in (q, k, v)), strict=True))
         if lent[0].coarse == self._locator.grid:
-            characters = [each.features.to(v.device) for each in lent]
+            characters = [each.features.to(v.device, torch.float32) for each in lent]
             image = slice(layout.image.start, layout.image.stop)
             values = passes[self._has_prompt.index(True)][2][..., image, :]
             self._locator.note(features(values, grid, self._locator.grid), characters)
@@ -127,7 +127,7 @@ class Following:
                 key = layout.move(key, frames, offsets * scale.to(offsets.device))
                 weight = _WEIGHT_OF_EACH
             bias = q.new_full((len(q), q.shape[-2]), math.log(self._likeness * weight))
-            is_near = adaptive_max_pool2d(self._locator.region(place, offsets), grid).flatten(1) > 0
+            is_near = interpolate(self._locator.region(place, offsets), grid).flatten(1) > 0
             bias[:, layout.image.start : layout.image.stop].masked_fill_(~is_near, _HIDDEN)
             keys.append(key)
             values.append(value)

@@ -5,6 +5,7 @@ read once, tokens that the grammar forces take no step of their own, a finished 
 batch, and each row draws from its own seed.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
@@ -21,6 +22,7 @@ _TOP_K = 40
 # Digits and punctuation are exempt, or long JSON lists would be cut short.
 _REPEAT_PENALTY = 0.4
 _RECENT_WORDS = 64
+_NO_TOKEN = "The local language model gave no valid token. Choose another model."
 
 
 class Sampled(Protocol):
@@ -79,7 +81,7 @@ class Row:
         penalised = [x - _REPEAT_PENALTY * uses[t] for x, t in zip(logits, tokens, strict=True)]
         best, places = torch.tensor(penalised).topk(min(_TOP_K, len(tokens)))
         if not best[0].isfinite():
-            raise ModelError("The local language model gave no valid token. Choose another model.")
+            raise ModelError(_NO_TOKEN)
         weights = (best / max(self._request.temperature, 1e-4)).softmax(0)
         token = tokens[places[torch.multinomial(weights, 1, generator=self._generator)]]
         self.grammar.consume_token(token)
@@ -116,6 +118,8 @@ class ChanceRow:
     def sample(rows: Sequence["ChanceRow"], logits: torch.Tensor) -> None:
         for row, own in zip(rows, logits.float(), strict=True):
             row._chance = float((own[row._yes].logsumexp(0) - own[row._no].logsumexp(0)).sigmoid())
+            if math.isnan(row._chance):
+                raise ModelError(_NO_TOKEN)
             row.reply.append(row._yes[0] if row._chance > 0.5 else row._no[0])
 
     def skip_forced(self) -> list[int]:

@@ -98,7 +98,8 @@ class DiffusersRenderer:
         pixels = to_tensor(picture)[None].to(vae.device) * 2 - 1
         # SDXL's VAE overflows in half precision.
         latent = vae.float().encode(pixels).latent_dist.mode() * vae.config.scaling_factor
-        vae.to(pipeline.unet.dtype)
+        if pipeline.unet.dtype == torch.float16:
+            vae.half()
         tokens, pooled = self._encode(sheet.prompt)
         text: dict[str, Any] = {"encoder_hidden_states": tokens}
         if self._is_xl:

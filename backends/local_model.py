@@ -163,11 +163,14 @@ class LocalModel:
             parts = [*({"type": "image"} for _ in message.images), {"type": "text", "text": text}]
             return parts if self._processor else text
 
-        return (self._processor or self._loaded.tokenizer).apply_chat_template(
+        templating = self._processor or self._loaded.tokenizer
+        # transformers warns of an argument that the template does not use.
+        can_think = "enable_thinking" in str(templating.chat_template)
+        return templating.apply_chat_template(
             [{"role": message.role, "content": content(message)} for message in request.messages],
             tokenize=False,
             add_generation_prompt=True,
-            enable_thinking=False,
+            **{"enable_thinking": False} if can_think else {},
         )
 
 

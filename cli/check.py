@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from ..core.judging import Verdict
+    from ..evaluators.checks.kinds import Check
     from ..evaluators.finder import Finder
 
 # A semicolon that is not inside quotes.
@@ -76,6 +77,8 @@ class _Job:
 
         checks = read_checks(_BETWEEN_CHECKS.sub("\n", row.checks))
         image = read_image(listed_path(self._arguments.table, row.image), whole=True)
+        # A bare name such as "cat" is read as a question, and may yet be one for the detector.
+        checks = [self._as_object(each) if isinstance(each, Question) else each for each in checks]
         for_vision = [isinstance(check, Lettering | Question) for check in checks]
         judge = CheckJudge(
             checks,
@@ -87,6 +90,14 @@ class _Job:
         if self._folder:
             self._save(image, verdict, self._folder / f"{row.number:04}")
         return verdict.report()
+
+    def _as_object(self, check: Check) -> Check:
+        from ..evaluators.checks.lines import bare_object
+
+        def is_object(name: str) -> bool:
+            return self._finder.detector.has_fixed_classes and self._finder.detector.knows(name)
+
+        return bare_object(check.line, is_object) or check
 
     @cached_property
     def _finder(self) -> Finder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import locale
 import re
 import sys
 import tempfile
@@ -24,9 +25,9 @@ _LONGEST_TEXT = max(limits.POEM_CHARACTERS, limits.PROFILE_CHARACTERS)
 _ENCODINGS, _WIDEST_CHARACTER = ["utf_16", "cp1252"], 4
 _SIGN_IN_A_WORD = re.compile("[a-z][³¹¿¾¼£¥±][a-z]")
 # What Excel saves a CSV file in, outside the West.
-_REGIONAL = [f"cp{page}" for page in (874, 932, 949, 950, 1250, 1251, 1253, 1255, 1256)] + [
-    "gb18030"
-]
+_REGIONAL = [
+    f"cp{page}" for page in (874, 932, 949, 950, 1250, 1251, 1253, 1254, 1255, 1256, 1257)
+] + ["gb18030"]
 
 
 def read_text(path: Path, longest: int = _LONGEST_TEXT, any_region: bool = False) -> str:
@@ -58,9 +59,13 @@ def _decoded(data: bytes, encodings: list[str]) -> str | None:
     ]
     if not guesses:
         return None
-    # A few accents fit several code pages, and the Western one is by far the commonest.
-    western = (each for each in guesses if "cp1252" in each.could_be_from_charset)
-    best = next((each for each in western if each.chaos <= guesses[0].chaos), guesses[0])
+    # A few accents fit several code pages. Then it is this computer's own, or else the Western one.
+    best, cleanest = guesses[0], [each for each in guesses if each.chaos <= guesses[0].chaos]
+    for usual in ("cp1252", locale.getpreferredencoding(False)):
+        best = next((each for each in cleanest if usual in each.could_be_from_charset), best)
+    is_doubtful = "cp1252" in best.could_be_from_charset and re.search("[ýþð]", str(best))
+    if is_doubtful and encodings != _ENCODINGS:  # It may as well be Turkish, Czech or Baltic.
+        return None
     word = re.search(r"\w*[^\W\x00-\x7f]\w*", str(best))
     if word and encodings != _ENCODINGS and "utf" not in best.encoding:
         advice = "If that is misspelt, save the table as CSV UTF-8."

@@ -120,5 +120,6 @@ class Teller:
         painter = (
             f"{derive_seed(self._arguments.render, repr(self._rendering), repr(attention)):08x}"
         )
-        studio = Studio(takes, painter, self._attention.lenders, self._sheets.painter)
+        model = f"{derive_seed(self._arguments.render, repr(self._rendering)):08x}"
+        studio = Studio(takes, painter, self._attention.lenders, model, self._sheets.painter)
         return painted(story, studio, self.renderer if missing_takes(story, studio) else None)

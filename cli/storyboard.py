@@ -104,7 +104,7 @@ class _Job:
             for number, panel in enumerate(told.panels, 1)
             if panel.take and not panel.kept and not shows_what_is_asked(told, panel, panel.take)
         ]
-        if unchecked := [str(n) for n, each in enumerate(told.panels, 1) if each.is_unchecked]:
+        if unchecked := [str(n) for n, each in enumerate(told.panels, 1) if each.is_unchecked()]:
             listed = ", ".join(unchecked)
             record["notes"].append(f"The checks of panel {listed} run on Story Board, not here.")
         return record | self._saved(told, folder)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 from ..core import limits
@@ -54,7 +55,8 @@ def _separated(path: Path) -> Iterator[_Reading]:
     """The file read with each separator, the one that its first lines have most of first."""
     text = re.sub(r"^sep=.", "", read_text(path, limits.DATA_CHARACTERS, any_region=True))
     first = text.strip().partition("\n")[0]
-    for separator in sorted(",;\t", key=first.count, reverse=True):
+    # A table of one column has none, and the commas or semicolons in its cells are only text.
+    for separator in sorted("\t,;", key=first.count, reverse=True):
         lines = io.StringIO(text, newline="")
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         yield reader, partial(_check_quotes, text, separator)
@@ -79,13 +81,29 @@ def _workbook(path: Path) -> Iterator[_Reading]:
     import openpyxl
 
     try:
-        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+        results, formulas = (
+            openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=each)
+            for each in (True, False)
+        )
     except (OSError, KeyError, ValueError, BadZipFile) as error:
         raise InputError(f"It cannot be read as a workbook ({error}). Save it again.") from None
-    for sheet in sorted(book.worksheets, key=lambda each: each is not book.active):
-        rows = sheet.iter_rows(values_only=True)
-        cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
-        yield cells, lambda header, rows: None
+    for sheet in sorted(results.worksheets, key=lambda each: each is not results.active):
+        yield _sheet_lines(sheet, formulas[sheet.title]), lambda header, rows: None
+
+
+def _sheet_lines(results: Any, formulas: Any) -> Iterator[list[str]]:
+    from openpyxl.utils.escape import unescape
+
+    for sheet in (results, formulas):
+        sheet.reset_dimensions()  # Some programs state too few rows.
+    for row, written in zip(results.iter_rows(), formulas.iter_rows(), strict=True):
+        for cell, formula in zip(row, written, strict=True):
+            if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
+                raise InputError(
+                    f"The formula in {formula.coordinate} has no result yet. Open the workbook in "
+                    "a spreadsheet program, and save it."
+                )
+        yield ["" if cell.value is None else unescape(str(cell.value)) for cell in row]
 
 
 def _padded(header: list[str], rows: list[list[str]]) -> list[list[str]]:

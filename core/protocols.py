@@ -195,6 +195,7 @@ class Detector(Protocol):
     """Scores are on Grounding DINO's scale, on which 0.3 is a confident box."""
 
     name: str
+    has_fixed_classes: bool
 
     def check(self, names: Sequence[str]) -> None:
         """Raise if it cannot know one of the names, or cannot tell them apart."""

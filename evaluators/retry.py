@@ -11,7 +11,7 @@ from ..core.protocols import Renderer
 from ..core.pruning import render_promising
 from ..core.seeds import consecutive_seeds
 
-PRUNING = {0.3: 1.0}
+PRUNING = {0.6: 1.0}
 """After each share of the steps, how near to passing a sketch must be, from 0 to 1."""
 
 

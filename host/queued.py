@@ -19,7 +19,7 @@ class QueuedRun:
     id: str
     nodes: dict[str, dict[str, Any]]
     output_nodes: Sequence[str]
-    _signatures: dict[str, str] = field(default_factory=dict)
+    _signatures: dict[tuple[str, str], str] = field(default_factory=dict)
 
     @classmethod
     def current(cls) -> "QueuedRun":
@@ -60,14 +60,17 @@ class QueuedRun:
                 waiting += needs[node_id]
         return list(TopologicalSorter(needs).static_order())
 
-    def signature(self, node_id: str) -> str:
-        """The same for as long as the node and all that feeds it are unchanged."""
-        if node_id not in self._signatures:
+    def signature(self, node_id: str, without: str = "") -> str:
+        """The same while the node and all that feeds it are unchanged, but for one input."""
+        if (node_id, without) not in self._signatures:
             node, links = self.nodes[node_id], self.links(node_id).items()
             linked = {name: (self.signature(source), place) for name, (source, place) in links}
-            text = ascii((node["class_type"], sorted((node["inputs"] | linked).items())))
-            self._signatures[node_id] = hashlib.sha256(text.encode()).hexdigest()
-        return self._signatures[node_id]
+            inputs = sorted(
+                each for each in (node["inputs"] | linked).items() if each[0] != without
+            )
+            text = ascii((node["class_type"], inputs))
+            self._signatures[node_id, without] = hashlib.sha256(text.encode()).hexdigest()
+        return self._signatures[node_id, without]
 
     def _is_certain(self, node_id: str, name: str) -> bool:
         node_class = self.node_class(node_id)

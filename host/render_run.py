@@ -24,7 +24,8 @@ from .sheet_sampling import encoded_sheet, following, recorded
 from .sketching import Beginning, Paused, resuming
 
 _LARGEST_BATCH = 8
-_REMEMBERED_SHEETS_BYTES = 3 << 30
+# On Flux at a megapixel, a character that fills its whole sheet takes 3.2 GB.
+_REMEMBERED_SHEETS_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)

@@ -114,4 +114,10 @@ class Sampling:
 def _with_extras(encoded: list[Any], extra: list[Any] | None) -> list[Any]:
     """Our prompt, with all that other nodes have added to `extra`, such as a ControlNet."""
     added = [{k: v for k, v in own.items() if k not in _OF_THE_TEXT} for _, own in extra or ()]
-    return [[tokens, own | each] for tokens, own in encoded for each in added or [{}]]
+    return [[tokens, _joined(own, each)] for tokens, own in encoded for each in added or [{}]]
+
+
+def _joined(own: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    """Our reference pictures come first, since the prompt calls them by their numbers."""
+    pictures = [*own.get("reference_latents", ()), *added.get("reference_latents", ())]
+    return own | added | ({"reference_latents": pictures} if pictures else {})

@@ -1,15 +1,18 @@
 """Wrappers around the host's model that let panels follow character sheets through attention."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import comfy.model_sampling
 import comfy.sample
 import comfy.samplers
 import torch
+from comfy.ldm.modules.attention import attention_pytorch
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
+from ..attention.comfy_dit import OVERRIDE
 from ..attention.sheet_picture import fitted
 from ..attention.sheets import SHEET_NOISE, Following, LentSheet
 from ..core.errors import InputError
@@ -63,13 +66,22 @@ def following(model: Any, sheets: Sequence[LentSheet], likeness: float) -> Any:
 
 def _patched(model: Any, around_model: Callable[..., Tensor]) -> Any:
     def uncompiled(sample: Any, *arguments: Any, **named: Any) -> Tensor:
-        switch_off_compiling(sample.class_obj.model_options["transformer_options"])
+        options = sample.class_obj.model_options["transformer_options"]
+        switch_off_compiling(options)
+        options[OVERRIDE] = partial(_with_bias, options.get(OVERRIDE))
         return sample(*arguments, **named)
 
     clone = model.clone()
     clone.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, KEY, uncompiled)
     clone.add_wrapper_with_key(WrappersMP.APPLY_MODEL, KEY, around_model)
     return clone
+
+
+def _with_bias(earlier: Any, usual: Any, *given: Any, **named: Any) -> Tensor:
+    """Sage attention, and others like it, may ignore a bias. torch's own does not."""
+    if (given[4] if given[4:] else named.get("mask")) is not None:
+        return attention_pytorch(*given, **named)
+    return earlier(usual, *given, **named) if earlier else usual(*given, **named)
 
 
 def _is_flow(model: Any) -> bool:

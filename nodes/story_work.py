@@ -39,7 +39,7 @@ def up_to_date(given: Mapping[str, Any]) -> Updated:
 def with_sheets(story: Story, given: Mapping[str, Any]) -> Story:
     from ..methods.poemtale.story.sheets import with_own_sheets, with_sheets_for_all
 
-    if SheetSettings.among(given).paint_sheets:
+    if SheetSettings.among(given).paint_sheets or story.only_sheets:
         story = with_sheets_for_all(story, given["seed"])
     inputs = Path(folder_paths.get_input_directory())
     return with_own_sheets(story, inputs, inputs / _TAKES)
@@ -62,9 +62,15 @@ def studio_of(given: Mapping[str, Any]) -> Studio:
 
     run, attention = Preflight.once(AtelierNode).run, StoryAttention.among(given)
     renderer, _ = run.links(getattr(given, "node_id", None) or running_node())["renderer"]
-    painter = f"{run.signature(renderer)[:16]} {attention.rate:g} {attention.references}"
+    model = run.signature(renderer, without="sketch_vae")[:16]
     folder = Path(folder_paths.get_input_directory(), _TAKES)
-    return Studio(folder, painter, attention.lenders, SheetSettings.among(given).painter)
+    return Studio(
+        folder,
+        f"{model} {attention.rate:g} {attention.references}",
+        attention.lenders,
+        model,
+        SheetSettings.among(given).painter,
+    )
 
 
 def to_check(story: Story, given: Mapping[str, Any]) -> dict[int, Panel]:
@@ -75,7 +81,8 @@ def to_check(story: Story, given: Mapping[str, Any]) -> dict[int, Panel]:
         return {}
     both = zip(story.panels, wanted_takes(story, studio_of(given)), strict=True)
     panels = (panel.but(picture=take.picture) for panel, take in both)
-    return {number: panel for number, panel in enumerate(panels, 1) if panel.is_unchecked}
+    budget = RetrySettings.among(given).budget
+    return {number: panel for number, panel in enumerate(panels, 1) if panel.is_unchecked(budget)}
 
 
 def check_checks(story: Story, given: Mapping[str, Any]) -> None:
@@ -95,7 +102,7 @@ def judges_of(checks: str, given: Mapping[str, Any]) -> list[str]:
     read = read_checks(checks)
     about_objects = [each for each in read if isinstance(each, Count | Relation)]
     names = [thing.name for each in about_objects for thing in each.things]
-    needed = ["detector"] if names and "detector" in given else []
+    needed = ["detector"] if "detector" in given else []
     if needed and detector is None:  # The host asks again once it has loaded that.
         return needed
     is_all_measured = about_objects == read and detector and all(map(detector.knows, names))

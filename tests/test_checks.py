@@ -46,6 +46,11 @@ def verdict(text, image=SCENE, finder=judges.FINDER, vision=None):
         ("at least 2 birds", Count, (Thing("bird"), 2, None)),
         ("no more than two knives", Count, (Thing("knife"), 0, 2)),
         ("2-4 wine glasses", Count, (Thing("wine glass"), 2, 4)),
+        ("nobody", Count, (Thing("person"), 0, 0)),
+        ("2 apples max", Count, (Thing("apple"), 0, 2)),
+        ("a single apple", Count, (Thing("apple"), 1, 1)),
+        ("no people visible", Count, (Thing("person"), 0, 0)),
+        ("cup directly above laptop", Relation, (Thing("cup"), "above", Thing("laptop"))),
         ("no people", Count, (Thing("person"), 0, 0)),
         ("an orange", Count, (Thing("orange"), 1, None)),
         ("orange oranges", Count, (Thing("orange", "orange"), 1, None)),
@@ -69,6 +74,10 @@ def test_a_line_is_read_as_it_is_meant(line, kind, fields):
     "line",
     [
         "soft light",
+        "daytime",
+        "35 mm lens",
+        "text: none",
+        'text "A" and "B"',
         "woman smiling",
         "no text",
         "2 cats on a mat",
@@ -120,6 +129,21 @@ def test_each_finding_says_what_was_found():
         "found 1.",
     ]
     assert (found.passed, found.score) == (False, pytest.approx(1 / 6))
+
+
+def test_a_bare_name_is_an_object_where_the_detector_has_it_as_a_class():
+    assert [each.passed for each in verdict("Owls\nfrog").findings] == [True, False]
+
+
+def test_a_box_that_went_to_a_narrower_name_counts_for_the_wider_one():
+    class Open(judges.StageDetector):
+        def knows(self, name):
+            return True
+
+        def detect(self, image, names):
+            return super().detect(image, [{"person": "owl", "child": "fox"}[n] for n in names])
+
+    assert verdict("3 people\n1 child", finder=Finder(Open(), None)).passed
 
 
 def test_a_picture_is_detected_once_and_outlined_only_where_needed():
@@ -189,10 +213,11 @@ def test_a_servers_probability_of_yes_is_used_where_it_gives_one(server, runtime
 
 def test_a_draft_keeps_only_what_the_prompt_says():
     written = ["a photo of two owls", "three owls", "a red fox", "a blue fox", "fox above owl"]
+    written += ["a frog", "at least 9 owls"]
     model = FakeModel(lambda _: json.dumps({"checks": [*written, "no frogs", 'text "HI"']}))
     with asking(model) as asker:
         [drafted] = draft_checks(["a photo of two owls and a red fox, no frogs"], asker)
-    assert drafted.lines == ["two owls", "a red fox", "no frogs"] and len(drafted.left_out) == 4
+    assert drafted.lines == ["two owls", "a red fox", "no frogs"] and len(drafted.left_out) == 6
 
 
 class Stubborn:

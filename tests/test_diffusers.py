@@ -107,4 +107,5 @@ def test_a_panel_follows_its_sheet_alone_or_in_any_batch(renderer, tmp_path):
     job = RenderJob("a fox", 1, sheets=(Sheet("fox", "a fox", tmp_path / "fox.png"),))
     jobs = [replace(job, seed=2), job, replace(job, sheets=())]
     (_, together, plain), [alone] = pixels(renderer, jobs), pixels(renderer, [job])
-    assert np.abs(alone - together).max() <= 1 < np.abs(alone - plain).max()
+    assert np.abs(alone - together).max() <= 1
+    assert np.abs(alone - plain).mean() > 10 * np.abs(alone - together).mean()

@@ -9,6 +9,7 @@ import time
 from contextlib import nullcontext
 
 import numpy as np
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -162,3 +163,27 @@ def test_a_table_is_read_as_excel_saves_it_in_any_region(tmp_path, text, encodin
 def test_a_cell_gives_its_value_or_an_error_where_it_is_in_doubt(cell, kind, value):
     with pytest.raises(InputError) if value is None else nullcontext():
         assert read_cell(cell, [kind], None) == value
+
+
+def test_a_table_whose_code_page_is_in_doubt_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_bytes("prompt\r\nkırmızı şemsiye\r\n".encode("cp1254"))
+    with pytest.raises(InputError, match="again as UTF-8"):
+        read_table(tmp_path / "a.csv", ["prompt"])
+
+
+def test_one_column_needs_no_quotes_around_its_commas(tmp_path):
+    (tmp_path / "a.csv").write_text("prompt\r\na cat, in oil\r\n")
+    assert read_table(tmp_path / "a.csv", ["prompt"]) == [{"prompt": "a cat, in oil"}]
+    (tmp_path / "a.csv").write_text('prompt\r\n"a cat, in oil"\r\na dog; wet\r\n')
+    assert [each["prompt"] for each in read_table(tmp_path / "a.csv", ["prompt"])][
+        1
+    ] == "a dog; wet"
+
+
+def test_a_formula_that_was_never_computed_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["seed"], [1], ["=A2+1"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="formula in A3"):
+        read_table(tmp_path / "a.xlsx", ["seed"])

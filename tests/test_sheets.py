@@ -39,7 +39,7 @@ def test_a_character_is_located_wherever_its_values_stand(row, column, seed):
     panel[row : row + 4, column : column + 3] += sheet[3:7, 5:8]
     own, seen = (features(x.flatten(0, 1)[None], (10, 12), (10, 12)) for x in (sheet, panel))
     locator = Locator([mask])
-    locator.note(seen, [own[0, mask.flatten()]])
+    locator.note(seen, [torch.nn.functional.normalize(own[0, mask.flatten()], dim=-1)])
     [offsets] = locator.offsets()
     assert offsets.tolist() == [[row - 3, column - 5]]
     assert locator.region(0, offsets)[0, 0, row : row + 4, column : column + 3].all()

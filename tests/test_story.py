@@ -17,6 +17,7 @@ from prompt_atelier.methods.poemtale.settings import RefineSettings, SegmentSett
 from prompt_atelier.methods.poemtale.story.document import Panel, Story, read_story
 from prompt_atelier.methods.poemtale.story.drafting import poem_draft, scenes_draft
 from prompt_atelier.methods.poemtale.story.painting import painted, wanted_takes
+from prompt_atelier.methods.poemtale.story.sheets import with_sheets_for_all
 from prompt_atelier.methods.poemtale.story.studio import Studio
 from prompt_atelier.methods.poemtale.story.updating import updated
 from prompt_atelier.methods.poemtale.story.writing import unwritten, written
@@ -247,3 +248,20 @@ def test_a_story_of_format_version_1_opens_whole(tmp_path):
 def test_a_faulty_story_is_explained(story, message):
     with pytest.raises(InputError, match=message):
         unwritten(read_story(json.dumps(story)))
+
+
+def test_an_approved_sheet_follows_a_corrected_name_and_outlasts_its_entry(tmp_path):
+    def run(cast, scene):
+        desk.run(scenes_draft(read_scenes(scene, cast)))
+        return [(each.name, each.look, each.sheet) for each in desk.story.cast]
+
+    desk = Desk(tmp_path)
+    run("Mara: a red coat", "Mara waits.")
+    desk.story = with_sheets_for_all(desk.story, 0)
+    [(_, _, sheet)] = run("Mara: a red coat", "Mara waits.")
+    sheet = sheet.but(kept=True)
+    desk.story = desk.story.but(cast=[desk.story.cast[0].but(sheet=sheet)])
+    assert run("Marah: a red coat", "Marah waits.") == [("Marah", "a red coat", sheet)]
+    assert desk.story.panels[0].take.jobs[-1].sheets[0].picture == sheet.picture
+    assert run("Style: ink", "Marah waits.")[0][2] == sheet and "stays" in desk.notes[0]
+    assert run("Marah: a blue coat", "Marah waits.") == [("Marah", "a blue coat", sheet)]

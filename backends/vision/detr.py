@@ -55,6 +55,8 @@ def as_score(chances: torch.Tensor) -> torch.Tensor:
 
 
 class Detr:
+    has_fixed_classes = True
+
     def __init__(self, name: str, folder: Path, runtime: Runtime) -> None:
         from transformers import AutoConfig, DetrForObjectDetection
 

@@ -43,6 +43,8 @@ class Caption:
 
 
 class GroundingDino:
+    has_fixed_classes = False
+
     def __init__(self, name: str, folder: Path, runtime: Runtime) -> None:
         from transformers import AutoModelForZeroShotObjectDetection as Model
 

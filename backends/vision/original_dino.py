@@ -25,6 +25,8 @@ _CONFIGS = {96: "GroundingDINO_SwinT_OGC", 128: "GroundingDINO_SwinB_cfg"}
 
 
 class OriginalDino:
+    has_fixed_classes = False
+
     def __init__(self, file: Path, runtime: Runtime) -> None:
         self.name = file.name
         with needs_extra("original", "A .pth detector"):

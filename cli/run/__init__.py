@@ -71,6 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
             finally:
                 saved = save_results(jobs, journal)
     failed = sum("error" in record for record in records)
-    summary = f"{len(records) - failed} rows done, {failed} failed. Saved {', '.join(saved)}"
+    empty = sum("note" in record for record in records)
+    done = f"{len(records) - failed} rows done" + (f" ({empty} saved no file)" if empty else "")
+    summary = f"{done}, {failed} failed. Saved {', '.join(saved)}"
     print(summary, file=sys.stderr if arguments.json else sys.stdout)
     return int(failed > 0)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.image_files import pictures_in
 from ..tables import listed_path
 
 SUBFOLDER = "atelier/jobs"
@@ -26,25 +27,34 @@ class Upload:
     """On the server. It stands for the content, so no other picture is overwritten."""
 
     @classmethod
-    def of(cls, table: Path, cell: str) -> "Upload | None":
-        path = listed_path(table, cell)
+    def named_in(cls, table: Path, cell: str) -> "tuple[Upload, ...]":
+        """A cell names files or folders, one to a line. Empty if one of them is not there."""
+        paths = [listed_path(table, line.strip()) for line in cell.splitlines() if line.strip()]
         try:
-            digest = hashlib.sha256(path.read_bytes()).hexdigest()
+            files = [
+                file for path in paths for file in (pictures_in(path) if path.is_dir() else [path])
+            ]
+            digests = [hashlib.sha256(file.read_bytes()).hexdigest()[:24] for file in files]
         except (OSError, ValueError):
-            return None
-        return cls(path, f"{SUBFOLDER}/{digest[:24]}{path.suffix.lower()}")
+            return ()
+        return tuple(
+            cls(file, f"{SUBFOLDER}/{digest}{file.suffix.lower()}")
+            for file, digest in zip(files, digests, strict=True)
+        )
 
 
 def is_typed(spec: list[Any]) -> bool:
     return isinstance(spec[0], list) or spec[0] in ("STRING", "INT", "FLOAT", "BOOLEAN", "COMBO")
 
 
-def read_cell(cell: str, spec: list[Any], upload: Callable[[str], Upload | None]) -> Any:
+def read_cell(cell: str, spec: list[Any], upload: Callable[[str], tuple[Upload, ...]]) -> Any:
     kind, options = spec[0], spec[1] if spec[1:] else {}
     choices = kind if isinstance(kind, list) else options.get("options", [])
     if any(name.endswith("_upload") for name in options):
         if not (found := upload(cell)) and cell not in choices:
             raise InputError(f"there is no file {cell!r}. Paths start from the table's folder.")
+        if found[1:] and kind != "STRING":
+            raise InputError(f"this input takes one file, and {cell!r} is {len(found)}.")
         return found or cell
     if kind == "STRING":
         return cell.replace("\r\n", "\n")

@@ -37,20 +37,23 @@ class Job:
     cells: dict[str, str]
     template: Workflow
     values: dict[tuple[str, str], Any] = field(default_factory=dict)
-    """By the node and its input."""
+    """By the node and its input. Files to upload are a tuple."""
     error: str = ""
     key: str = ""
     """Stands for what it runs, wherever in the table it is."""
 
     @property
     def uploads(self) -> list[Upload]:
-        return [value for value in self.values.values() if isinstance(value, Upload)]
+        return [
+            file for value in self.values.values() if isinstance(value, tuple) for file in value
+        ]
 
     @property
     def workflow(self) -> Workflow:
         filled = {key: node | {"inputs": {**node["inputs"]}} for key, node in self.template.items()}
         for (node, name), value in self.values.items():
-            filled[node]["inputs"][name] = value.name if isinstance(value, Upload) else value
+            is_files = isinstance(value, tuple)
+            filled[node]["inputs"][name] = "\n".join(f.name for f in value) if is_files else value
         return filled
 
 
@@ -80,7 +83,7 @@ def read_jobs(table: Path, workflow: Workflow, schema: Schema) -> list[Job]:
     }
     if len({(each.node, each.input) for each in columns.values()}) < len(columns):
         raise InputError(f"Two columns of {table} set the same input. Remove one.")
-    upload = cache(lambda cell: Upload.of(table, cell))
+    upload = cache(lambda cell: Upload.named_in(table, cell))
     repeats: Counter[str] = Counter()
     jobs = []
     for number, row in enumerate(rows, 1):

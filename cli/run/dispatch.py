@@ -21,6 +21,7 @@ from .server import Lost, Server
 
 # One runs and two wait. With more, a slow server would hold rows that a quick one could take.
 _QUEUED = 3
+_MOST_LOSSES = 2
 _LEAST_WAIT, _LONGEST_WAIT = 0.005, 0.25
 _SECONDS_BETWEEN_LOOKS_AT_THE_QUEUE = 2
 
@@ -87,6 +88,8 @@ class Dispatch:
                 lost_at = lost_at or time.monotonic()
                 if time.monotonic() - lost_at >= self._patience:
                     print(f"prompt-atelier: {fault}", file=sys.stderr)
+                    if sent and not self._may_try_again(sent[0]):
+                        sent.popleft()
                     self._waiting.extendleft(reversed(sent))
                     return
                 self._is_stopping.wait(_LONGEST_WAIT)
@@ -95,10 +98,23 @@ class Dispatch:
         with suppress(IndexError):  # No job is waiting.
             while len(sent) < _QUEUED:
                 sent.append(self._waiting.popleft())
-                self._journal.note(sent[-1].key, sent=server.address, run=str(uuid.uuid4()))
                 self._send(server, sent, sent[-1])
 
+    def _may_try_again(self, job: Job) -> bool:
+        """For the job that a lost server was running. It may be what brought the server down."""
+        state = self._journal.state(job.key)
+        lost = {*state.get("lost", ()), state["run"]}
+        if len(lost) < _MOST_LOSSES:
+            self._journal.note(job.key, **state | {"lost": [*lost]})
+            return True
+        self._end(
+            job, error="A server was lost twice while it ran this row. It may need too much memory."
+        )
+        return False
+
     def _send(self, server: Server, sent: deque[Job], job: Job) -> None:
+        lost = self._journal.state(job.key).get("lost", [])
+        self._journal.note(job.key, sent=server.address, run=str(uuid.uuid4()), lost=lost)
         try:
             for file in job.uploads:
                 server.upload(file)
@@ -120,7 +136,10 @@ class Dispatch:
                 for each in [
                     e for e in sent if not server.knows(self._journal.state(e.key)["run"])
                 ]:
-                    self._send(server, sent, each)
+                    if each is not job or self._may_try_again(job):
+                        self._send(server, sent, each)
+                    else:
+                        sent.popleft()
                 if job not in sent:
                     return
         try:
@@ -149,7 +168,8 @@ class Dispatch:
             with whole_file(self._journal.folder / f"{stem}-report.json") as partial:
                 partial.write_text(json.dumps(reports, ensure_ascii=False, indent=1), "utf-8")
         report = f"{stem}-report.json" if reports else None
-        return {"files": names, "report": report, "server": server.address}
+        note = {} if names else {"note": "It ran, and saved no file."}
+        return {"files": names, "report": report, "server": server.address, **note}
 
     def _end(self, job: Job, **state: Any) -> None:
         if state:

@@ -21,6 +21,7 @@ def save_results(jobs: Sequence[Job], journal: Journal) -> list[str]:
             "files": "\n".join(files),
             "report": result.get("report"),
             "error": result.get("error"),
+            "note": result.get("note"),
         }
         rows.append({"row": job.row, **job.cells, **outcome})
         shown = [Path(file) for file in files if Path(file).suffix.lower() in _PICTURES]

@@ -12,6 +12,7 @@ from ...core.judging import Verdict
 from ...core.protocols import LanguageModel, Progress
 from ..finder import Finder
 from .kinds import Check, Count, Lettering, Question, Relation
+from .lines import bare_object
 from .looking import answer_questions, read_lettering
 from .measuring import Outcome, measure_count, measure_relation
 from .sighting import Sighting
@@ -65,8 +66,10 @@ class CheckJudge:
     def _routed(self, check: Check) -> Check:
         """The check itself, or as a question where the detector cannot judge it."""
         lack = "needs a vision model. Connect a language model that has vision"
+        detector = self._finder.detector if self._finder else None
+        if isinstance(check, Question) and detector and detector.has_fixed_classes:
+            check = bare_object(check.line, detector.knows) or check
         if isinstance(check, Count | Relation):
-            detector = self._finder.detector if self._finder else None
             unknown = [t.name for t in check.things if not (detector and detector.knows(t.name))]
             if not unknown:
                 return check

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from ...core import limits
 from ...core.errors import InputError
@@ -18,8 +19,8 @@ NUMBERS = (
 _NUMBER = rf"(?:\d{{1,3}}|{'|'.join(NUMBERS)})"
 _BULLET = re.compile(r"^(?:[-*•–]|\d{1,2}[.)]|\[ ?x?\]) +")
 _LETTERING = re.compile(
-    r"""(?:the )?(?:text|lettering|words?)(?: says| reads)?:? ?["“„«'‘「](.+)["”“»'’」]\.?"""
-    r"|(?:text|lettering): (.+)|text ((?-i:[^a-z]+))",
+    r"""(?:the )?(?:text|lettering|words?)(?: says| reads)?:? ?["“„«'‘「]([^"“”]+)["”“»'’」]\.?"""
+    r"""|(?:text|lettering): (?!no\b|none\b)([^"“”]+)|text ((?-i:[^a-z"“”]+))""",
     re.IGNORECASE,
 )
 _OTHER_WORDINGS = {
@@ -50,6 +51,18 @@ _COUNT = re.compile(
 # A name with one of these says more than a detector can check.
 _NOT_IN_A_NAME = {*LINKS, *NUMBERS, *COLOURS, "no", "not", "many", "few", "several", "some"}
 _NOT_IN_A_NAME |= {"all", "both", "each", "every", "other", "extra", "dozen", "hundred", "than"}
+_NOT_IN_A_NAME |= {"max", "min", "couple", "pair", "more", "less", "only", "mm", "cm", "kg"}
+# Other ways to say it, each with its plain form.
+_REWORDINGS = [
+    (r"^(?:nobody|no[ -]one)$", "no people"),
+    (r" (?:visible|present|shown|in (?:the )?(?:picture|image|frame))$", ""),
+    (r"^there (?:is|are) ", ""),
+    (r"^(?:an? |just |one )?single ", "1 "),
+    (r"^(.+) (?:max|maximum|at most)$", r"at most \1"),
+    (r"^(.+) (?:min|minimum|at least)$", r"at least \1"),
+    (rf"^({_NUMBER} .+) (?:only|exactly)$", r"\1"),
+    (rf" (?:much|far|just|directly|slightly|right)(?= (?:{_RELATIONS}) )", ""),
+]
 # Nor are these objects.
 _QUALITIES = {"text", "lettering", "watermark", "blur", "noise", "artifact", "artefact", "border"}
 _IRREGULAR = {"people", "men", "women", "children", "mice", "geese", "teeth", "feet", "oxen"}
@@ -77,8 +90,16 @@ def read_check(line: str) -> Check:
     said = line.lower().rstrip(".,;!")
     if feature.lower().startswith("number of "):
         said = f"{value} {feature[len('number of ') :]}".lower()
+    for wording, plain in _REWORDINGS:
+        said = re.sub(wording, plain, said)
     about_objects = _relation(line, said) or _count(line, said) or _presence(line, said)
     return about_objects or Question(line, f"Is this true of the picture: “{line}”?")
+
+
+def bare_object(line: str, is_object: Callable[[str], bool]) -> Count | None:
+    """For a line such as "cat" or "teddy bear", where the name is known to be that of an object."""
+    thing = _thing(line.lower().rstrip("."))
+    return Count(line, thing, 1, None) if thing and is_object(thing.name) else None
 
 
 def _relation(line: str, said: str) -> Relation | None:
@@ -108,7 +129,7 @@ def _presence(line: str, said: str) -> Count | None:
     if turned := re.fullmatch(r"(?:the |an? )?(.+) (?:is|are) (\w+)", said):
         said = f"a {turned[2]} {turned[1]}" if colour_called(turned[2]) else ""
     thing = _thing(said)
-    if thing and (thing.colour or said.split()[0] in ARTICLES or " " not in said):
+    if thing and (thing.colour or said.split()[0] in ARTICLES):
         return Count(line, thing, 1, None)
     return None
 

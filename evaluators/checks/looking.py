@@ -1,5 +1,6 @@
 """Judges lettering and free questions with a vision model. All pictures go in one batch."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
@@ -61,7 +62,8 @@ def _answered(check: Question, answer: ask.YesOrNo) -> Outcome:
 
 def _compared(check: Lettering, read: str) -> Outcome:
     """Case, punctuation and line breaks do not count. Spelling does."""
-    wanted, seen = (" ".join(words(text.casefold())) or text for text in (check.text, read))
+    plain = (re.sub("['’]", "", text.casefold()) for text in (check.text, read))
+    wanted, seen = (" ".join(words(text)) or text for text in plain)
     found = f"it reads “{' '.join(read.split())}”" if read.strip() else "found no lettering"
     nearness = SequenceMatcher(None, wanted, seen).ratio()
     return outcome(check.line, f" {wanted} " in f" {seen} ", found, nearness)

@@ -35,7 +35,7 @@ def measure_count(check: Count, sighting: Sighting) -> Outcome:
         count = sum(each.is_likely for each in seen[:1])
     miss = max(check.least - count, 0 if check.most is None else count - check.most, 0)
     if check.thing.colour and check.least and not count:
-        others = sighting.candidates(Thing(check.thing.name))
+        others = [each for each in sighting.candidates(Thing(check.thing.name)) if each.is_likely]
         if colours := " and ".join(dict.fromkeys(c for each in others for c in each.colours[:1])):
             return outcome(check.line, False, f"the {check.thing.name} is {colours}", 0.5, others)
     nearness = 1 / (1 + miss) if count else 0

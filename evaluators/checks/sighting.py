@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import torch
 from PIL import Image
-from torch import Tensor
 from torchvision.ops import nms
 
 from ...core.judging import Box, Region
@@ -15,6 +14,7 @@ from .colours import colours_of
 from .kinds import Thing
 
 _SAME_OBJECT_OVERLAP = 0.8
+_PEOPLE = {"man", "woman", "child", "boy", "girl", "baby", "kid", "lady", "adult", "teenager"}
 
 
 @dataclass
@@ -45,8 +45,8 @@ class Sighting:
         self._scale = image.width / self._image.width
         found = finder.detector.detect(self._image, names)
         self._seen = {
-            name: [self._object(name, found, n, label) for n in _distinct(found, label).tolist()]
-            for label, name in enumerate(names)
+            name: self._objects(name, found, [_includes(name, other) for other in names])
+            for name in names
         }
 
     def objects(self, thing: Thing) -> list[Seen]:
@@ -71,18 +71,23 @@ class Sighting:
                 each.colours = colours_of(self._image, each.mask)
         return objects
 
-    def _object(self, name: str, found: Detections, index: int, label: int) -> Seen:
-        left, top, right, bottom = (found.boxes[index] * self._scale).tolist()
-        score = float(found.name_scores[index, label])
-        return Seen(name, (left, top, right, bottom), score > found.sure, score > found.likely)
+    def _objects(self, name: str, found: Detections, labels: list[bool]) -> list[Seen]:
+        """The boxes of these labels that are no noise and no duplicate, the surest first."""
+        scores = found.name_scores[:, labels].amax(-1)
+        boxes, scores = found.boxes[scores > found.faintest], scores[scores > found.faintest]
+        seen = []
+        for index in nms(boxes, scores, _SAME_OBJECT_OVERLAP).tolist():
+            (left, top, right, bottom), score = (boxes[index] * self._scale).tolist(), scores[index]
+            box = left, top, right, bottom
+            seen.append(Seen(name, box, bool(score > found.sure), bool(score > found.likely)))
+        return seen
+
+
+def _includes(name: str, other: str) -> bool:
+    """A detector gives each box to one name, but a child is a person too."""
+    is_person = name == "person" and other.rpartition(" ")[2] in _PEOPLE
+    return is_person or f" {other}".endswith(f" {name}")
 
 
 def _sure_or_best(seen: list[Seen]) -> list[Seen]:
     return [each for each in seen if each.is_sure] or seen[:1]
-
-
-def _distinct(found: Detections, label: int) -> Tensor:
-    """The indices of one name's boxes that are no noise and no duplicate, the surest first."""
-    scores = found.name_scores[:, label]
-    indices = (scores > found.faintest).nonzero()[:, 0]
-    return indices[nms(found.boxes[indices], scores[indices], _SAME_OBJECT_OVERLAP)]

@@ -11,10 +11,11 @@ from pydantic import Field
 from ...core import limits
 from ...core.ask import Asker, Question
 from ...core.errors import InputError
-from ...core.matching import content_words, mentions
+from ...core.matching import content_words, lemmas, mentions
 from ...core.protocols import Message
 from ...core.replies import Form, at_most
 from ...core.requirements import one_line
+from ...core.words import words
 from ...evaluators.checks import kinds
 from ...evaluators.checks.lines import NUMBERS, read_check
 
@@ -36,6 +37,7 @@ _EXAMPLES = {
     ],
     "a drawing of a drum right of a paper boat": ["a drum right of a paper boat"],
     "a snapshot of a ladder and a goat": ["a ladder", "a goat"],
+    "a snapshot of a garden hose above a barrel": ["a garden hose above a barrel"],
 }
 _MEDIUM = re.compile(
     r"^(?:an? )?(?:photo(?:graph)?|picture|snapshot|image|drawing|painting)(?: of |$)",
@@ -73,9 +75,18 @@ def _asking(prompt: str) -> Message:
 
 def _grounded(prompt: str, drafted: _Drafted) -> DraftedChecks:
     written = (_MEDIUM.sub("", one_line(line)) for line in drafted.checks)
-    lines = list(dict.fromkeys(filter(None, written)))
+    lines = list(dict.fromkeys(part for line in written for part in _parts(line)))
     kept = [line for line in lines if _is_said(line, prompt)]
     return DraftedChecks(kept, [line for line in lines if line not in kept])
+
+
+def _parts(line: str) -> list[str]:
+    """A small model often copies "a fox and an owl" as one check."""
+    return (
+        [each for each in re.split(r" and (?=an? )", line) if each]
+        if not line.endswith(("?", '"'))
+        else [line]
+    )
 
 
 def _is_said(line: str, prompt: str) -> bool:
@@ -88,11 +99,18 @@ def _is_said(line: str, prompt: str) -> bool:
     if isinstance(check, kinds.Question):
         own = content_words(line) - content_words("does do there any picture show have has")
         return bool(own) and 2 * len(own & content_words(prompt)) > len(own)
-    if isinstance(check, kinds.Count) and check.most == 0:
-        return any(mentions(prompt, f"{no} {check.thing}") for no in ("no", "without"))
-    if isinstance(check, kinds.Count) and check.most is not None:
-        numbers = map(str, (check.least, check.most))
-        spelt = NUMBERS[check.least : check.least + 1]
-        return any(mentions(prompt, f"{each} {check.thing}") for each in (*numbers, *spelt))
-    is_related = isinstance(check, kinds.Count) or content_words(line) <= content_words(prompt)
-    return is_related and all(mentions(prompt, str(thing)) for thing in check.things)
+    if isinstance(check, kinds.Relation):
+        # Its parts must stand in the prompt in the same order.
+        parts = map(lemmas, (str(check.subject), check.relation, str(check.other)))
+        said = iter(lemmas(prompt.replace("larger than", "bigger than")))
+        return all(word in said for part in parts for word in part)
+    # The line's own last word too, since the singular of a rare word may be wrong.
+    names = str(check.thing), " ".join([*str(check.thing).split()[:-1], words(line)[-1]])
+    is_denied = any(mentions(prompt, f"{no} {n}") for no in ("no", "without") for n in names)
+    if check.most == 0 or is_denied:
+        return check.most == 0 and is_denied
+    if (check.least, check.most) == (1, None):
+        return any(mentions(prompt, name) for name in names)
+    number = check.least or check.most or 0
+    spellings = str(number), *NUMBERS[number : number + 1]
+    return any(mentions(prompt, f"{each} {name}") for each in spellings for name in names)

@@ -73,6 +73,7 @@ class PromptReviser:
             if isinstance(check, Relation) or (isinstance(check, Count) and check.least):
                 wanted += [thing.name for thing in check.things]
         relations = [check.relation for check in self.checks if isinstance(check, Relation)]
-        own = content_words(original) - content_words(" ".join(relations))
+        absent = [c.thing.name for c in self.checks if isinstance(c, Count) and c.most == 0]
+        own = content_words(original) - content_words(" ".join([*relations, *absent, "no without"]))
         keeps_words = len(own & content_words(rewrite)) >= _KEPT_WORDS * len(own)
         return keeps_words and all(mentions(rewrite, w) for w in wanted if mentions(original, w))

@@ -9,7 +9,7 @@ from ...core.settings import Settings
 
 WEIGHT_DECAY = 0.1
 BEST_RATING = 7
-PRUNING = {0.2: 0.0}
+PRUNING = {0.5: 0.0}
 """After each share of the steps, the share of the surplus candidates that goes on."""
 
 
@@ -85,9 +85,9 @@ class ExpansionSettings(Settings):
         default=0.8, ge=0, le=2, description="Higher gives bolder, less predictable prompts."
     )
     prune: bool = Field(
-        default=True,
-        description="Choose from early sketches, and finish only the pictures that are kept. It "
-        "needs ComfyUI and 16 steps or more. Off finishes all first, as the paper does.",
+        default=False,
+        description="Choose from half-painted sketches, and finish only those that are kept. It is "
+        "quicker, but the set is less varied. It needs ComfyUI, and 16 steps or more.",
     )
 
 

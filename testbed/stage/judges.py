@@ -5,7 +5,7 @@ import torch
 from prompt_atelier.core.protocols import Detections, Embeddings
 from prompt_atelier.evaluators.finder import Finder
 
-from .reading import read
+from .reading import likeliest_figure, read
 from .text import read_prompt
 from .world import BACKGROUNDS, KINDS, PLACES, SIDE, SIZES, TRAITS
 
@@ -14,6 +14,7 @@ _WORDS = [*KINDS, *BACKGROUNDS, *SIZES, *PLACES, *(v for own in TRAITS.values() 
 
 class StageDetector:
     name = "stage"
+    has_fixed_classes = True
 
     def check(self, names):
         pass
@@ -59,17 +60,15 @@ class StageEmbedder:
         return Embeddings(_vectors(said), (False,) * len(texts))
 
     def embed_images(self, images):
-        return _vectors([_words_for(read(image)) for image in images])
+        return _vectors([_words_for(image) for image in images])
 
 
 FINDER = Finder(StageDetector(), StageSegmenter())
 
 
-def _words_for(seen):
-    words = [seen.background]
-    for figure in seen.figures[:1]:
-        words += [figure.kind, figure.size, *figure.look, *filter(figure.is_at, PLACES)]
-    return words
+def _words_for(image):
+    background, figure = likeliest_figure(image)
+    return [background, figure.kind, figure.size, *figure.look, *filter(figure.is_at, PLACES)]
 
 
 def _vectors(rows):

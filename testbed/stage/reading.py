@@ -33,7 +33,7 @@ def _drawings(background, size):
     return every, (sprites[..., :3] - behind * sprites[..., 3:]).reshape(len(every), -1)
 
 
-def read(image):
+def _without_background(image):
     small = image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BOX)
     pixels = np.asarray(small, np.float32) / 255
     distances = {
@@ -41,7 +41,11 @@ def read(image):
         for name, colour in BACKGROUNDS.items()
     }
     background = min(distances, key=distances.get)
-    rest = pixels - np.array(BACKGROUNDS[background], np.float32) / 255
+    return background, pixels - np.array(BACKGROUNDS[background], np.float32) / 255
+
+
+def read(image):
+    background, rest = _without_background(image)
     candidates = [each for size in SIZES for each in _candidates(rest, background, size)]
     figures = []
     for _, figure in sorted(candidates, key=lambda each: -each[0]):
@@ -50,12 +54,29 @@ def read(image):
     return Seen(background, figures)
 
 
+def likeliest_figure(image):
+    """With the background. It is the best guess at any contrast, so also for a faint sketch."""
+    background, rest = _without_background(image)
+    guesses = []
+    for size in SIZES:
+        every, drawn = _drawings(background, size)
+        fits = _boxes(rest, size) @ drawn.T / np.linalg.norm(drawn, axis=1)
+        row, column, best = np.unravel_index(fits.argmax(), fits.shape)
+        guesses.append((fits.max(), Figure(*every[best], size, int(column), int(row))))
+    return background, max(guesses, key=lambda each: each[0])[1]
+
+
+def _boxes(rest, size):
+    """[rows, columns, values]: the pixels under a figure of `size` at each place."""
+    width, height = (CELL * cells for cells in SIZES[size])
+    windows = np.lib.stride_tricks.sliding_window_view(rest, (height, width, 3))[::CELL, ::CELL]
+    return windows.reshape(*windows.shape[:2], -1)
+
+
 def _candidates(rest, background, size):
     """For each place that holds something, the nearest figure and how much it explains."""
     every, drawn = _drawings(background, size)
-    width, height = (CELL * cells for cells in SIZES[size])
-    windows = np.lib.stride_tricks.sliding_window_view(rest, (height, width, 3))[::CELL, ::CELL]
-    boxes = windows.reshape(*windows.shape[:2], -1)
+    boxes = _boxes(rest, size)
     explained = 2 * boxes @ drawn.T - np.square(drawn).sum(1)
     for row, column in np.ndindex(boxes.shape[:2]):
         best, whole = explained[row, column].argmax(), np.square(boxes[row, column]).sum()

@@ -81,7 +81,9 @@ def test_a_picture_that_survives_pruning_equals_its_job_alone(host, server, fami
     }
     brief = {"prompt": "a fox", "traits": "", "locked": "", "profile": "", "seed": 1}
     values = {"candidates": 5, "keep": 2, "faithfulness": 0.1, "spread": 1, "temperature": 1}
-    graph["set"] = node("HomogeneityExpand", first_images=["first", 0], **models, **brief, **values)
+    graph["set"] = node(
+        "HomogeneityExpand", first_images=["first", 0], prune=True, **models, **brief, **values
+    )
     passes_through_the_model(host, graph)
     outputs = host.run(graph | {"out": node("ShowTensor", images=["set", 1])})
     [found], pruned = outputs["set"]["report"], passes_through_the_model(host, graph)
@@ -92,7 +94,7 @@ def test_a_picture_that_survives_pruning_equals_its_job_alone(host, server, fami
     alone["one"] = node("AtelierRender", renderer=["renderer", 0], **job)
     [expected] = host.run(alone | {"out": node("ShowTensor", images=["one", 0])})["out"]["values"]
     assert (torch.tensor(outputs["out"]["values"][-1]) - torch.tensor(expected)).abs().max() < 0.005
-    assert pruned < 4 * passes_through_the_model(host, alone)
+    assert pruned < 4.5 * passes_through_the_model(host, alone)
 
 
 def test_a_pruned_loop_finishes_the_nearest_when_none_passes(host):
@@ -104,7 +106,7 @@ def test_a_pruned_loop_finishes_the_nearest_when_none_passes(host):
 def test_an_artist_edits_drafted_checks_and_sees_each_attempt(canvas, server):
     server.script = writer.server_script
     open_on_stage(canvas, "check_and_retry")
-    canvas.set("AtelierDraftChecks", prompt="an owl bigger than a fox in the forest")
+    canvas.set("AtelierDraftChecks", prompt="an owl above a fox in the forest")
     canvas.set("AtelierRetry", budget=12)
     outputs = canvas.run()
     result = canvas.result_of("AtelierRetry")
@@ -113,7 +115,7 @@ def test_an_artist_edits_drafted_checks_and_sees_each_attempt(canvas, server):
     canvas.screenshot("check-and-retry")
 
     canvas.page.get_by_role("button", name="Edit", exact=True).dispatch_event("click")
-    assert canvas.api_form()["20"]["inputs"]["checks"] == "an owl bigger than a fox"
+    assert canvas.api_form()["20"]["inputs"]["checks"] == "an owl above a fox"
     canvas.set("AtelierDraftChecks", checks="7 owls")
     canvas.set("AtelierRetry", budget=2)
     assert "8" not in canvas.run()

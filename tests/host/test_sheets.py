@@ -117,6 +117,7 @@ def test_reference_pictures_give_what_the_stock_nodes_give(host, family):
 def test_a_sheet_that_is_saved_again_repaints_its_panels_alone_and_bad_ones_are_named(host):
     graph = studio("SD15", steps=4) | {"board": stories.board(host, TALE, own_sheets=True)}
     story = told(host, graph)["story"]
+    graph["board"]["inputs"]["rate"] = 0.3  # Panels with sheets do not use it.
     assert told(host, edited(graph, story))["painted"] == 0
     file = host.base / "input" / story["cast"][0]["sheet"]["file"]
     world.picture(TALE.cast[:1], "snow").save(file)
@@ -169,6 +170,8 @@ def test_an_illustrator_approves_one_sheet_and_brings_another(canvas, tmp_path):
     second = press("Paint a sheet of the fox")
     assert [a == b for a, b in zip(first["cast"], second["cast"], strict=True)] == [False, True]
     approved = press("Approve the sheet of the fox")["cast"][0]
+
+    assert press("Paint a sheet of the fox")["cast"][0] != approved == press("Undo")["cast"][0]
 
     own = world.Figure("owl", ("yellow", "cap", "belted", "skates"), "tiny", 3, 2)
     world.picture([own], "plain", 256).save(tmp_path / "my owl.png")

@@ -56,9 +56,11 @@ export class Editor {
     const { before, after } = this.#steps.pop();
     const now = this.story;
     const story = merged(after, now, before);
-    for (const { id, scene, written, picture } of before.panels) {
-      // The edit emptied this scene, so what a model has written there since goes with the edit.
+    for (const { id, scene, written, picture, seed } of before.panels) {
       const [edited, present] = [after, now].map((each) => panelOf(each, id));
+      // The seeds that its checks have tried since go with a reroll.
+      if (edited && present && edited.seed !== seed) Object.assign(panelOf(story, id), { seed, picture });
+      // The edit emptied this scene, so what a model has written there since goes with the edit.
       if (scene && edited?.scene === "" && present && present.scene === present.written) {
         Object.assign(panelOf(story, id), { scene, written, picture });
       }

@@ -12,11 +12,19 @@ export function merged(base, ours, theirs) {
   const result = {};
   for (const key of new Set([...Object.keys(ours), ...Object.keys(theirs)])) {
     const merge = key === "panels" || key === "cast" ? mergedList : merged;
-    // Half of one sheet and half of another would be neither.
-    const isOurSheet = key === "sheet" && ["file", "seed"].some((own) => ours.sheet?.[own] !== base?.sheet?.[own]);
-    result[key] = isOurSheet ? ours.sheet : merge(base?.[key], ours[key], theirs[key]);
+    result[key] = merge(base?.[key], ours[key], theirs[key]);
   }
+  if ("sheet" in result) result.sheet = mergedSheet(base?.sheet, ours.sheet, theirs.sheet);
+  // Keep is for the picture that was shown when it was pressed.
+  if (ours.kept && !base?.kept) for (const key of ["picture", "seed"]) result[key] = ours[key];
   return result;
+}
+
+// Half of one sheet and half of another would be neither.
+function mergedSheet(base, ours, theirs) {
+  const isAnother = (sheet) => sheet?.file !== base?.file || sheet?.seed !== base?.seed;
+  if (isAnother(ours) || (ours?.kept && !base?.kept && ours.take)) return ours;
+  return isAnother(theirs) ? theirs : merged(base, ours, theirs);
 }
 
 function mergedList(base = [], ours = [], theirs = []) {

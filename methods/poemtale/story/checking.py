@@ -48,7 +48,7 @@ def checked(
 ) -> Iterator[Story]:
     """The painted `story` after each panel that was checked. A kept picture is only judged."""
     for place, panel in enumerate(story.panels):
-        if story.only_sheets or not panel.is_unchecked:
+        if story.only_sheets or not panel.is_unchecked(budget):
             continue
         retakes, tries = _Retakes(story, place, studio, renderer), 1 if panel.kept else budget
         tried, takes = [], []
@@ -60,7 +60,11 @@ def checked(
         (picture, seed), verdict = takes[best_place(tried)], tried[best_place(tried)].verdict
         findings = [finding.sentence for finding in verdict.findings]
         result = Checked(
-            picture=picture, checks=panel.checks, passed=verdict.passed, findings=findings
+            picture=picture,
+            checks=panel.checks,
+            passed=verdict.passed,
+            findings=findings,
+            budget=tries,
         )
         retakes.change(picture=picture, seed=seed, checked=result)
         story = retakes.story

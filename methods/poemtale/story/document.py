@@ -171,6 +171,7 @@ class Checked(Stored):
     checks: _Text
     passed: bool
     findings: list[_Text]
+    budget: int
 
 
 class Panel(Stored):
@@ -196,10 +197,12 @@ class Panel(Stored):
     """One to a line. New seeds are tried until a picture passes them."""
     checked: Checked | None = None
 
-    @property
-    def is_unchecked(self) -> bool:
-        done = self.checked and (self.checked.picture, self.checked.checks)
-        return bool(self.checks.strip()) and done != (self.picture, self.checks)
+    def is_unchecked(self, budget: int = 0) -> bool:
+        """One that has failed is tried again with a larger `budget`."""
+        done = self.checked
+        if not done or (done.picture, done.checks) != (self.picture, self.checks):
+            return bool(self.checks.strip())
+        return not (done.passed or self.kept) and done.budget < budget
 
     @property
     def take(self) -> Take | None:

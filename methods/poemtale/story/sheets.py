@@ -47,10 +47,10 @@ def with_wanted_sheets(story: Story, studio: Studio) -> Story:
         if not sheet or sheet.file:
             return member
         if sheet.kept and sheet.take:
-            studio.check_kept(sheet.take, f"The approved sheet of {member.name}")
+            studio.for_sheets.check_kept(sheet.take, f"The approved sheet of {member.name}")
             return member.but(sheet=sheet.but(picture=sheet.take.picture))
         prompt = joined(story.style, member.character.described, _POSE)
-        take = studio.take_of(RenderJob(prompt, sheet.seed))
+        take = studio.for_sheets.take_of(RenderJob(prompt, sheet.seed))
         return member.but(sheet=sheet.but(picture=take.picture, take=take))
 
     return story.but(cast=list(map(wanted, story.cast)))

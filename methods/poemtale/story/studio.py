@@ -1,7 +1,7 @@
 """Where a story's pictures are kept, and who paints them."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....core.errors import InputError
@@ -17,6 +17,8 @@ class Studio:
     """Stands for the model and all its settings. When it changes, only kept pictures stay."""
     references: int | None
     """From how many pictures of each of its members a panel borrows. None is all."""
+    model: str = ""
+    """`painter` without the settings by which panels borrow from each other."""
     likeness: str = ""
     """Stands for the settings by which a panel follows its sheets."""
 
@@ -26,8 +28,12 @@ class Studio:
         name = hashlib.sha256(f"{painter} {job.digest}".encode()).hexdigest()[:24]
         return Take.of(job, painter, f"{name}.png")
 
+    @property
+    def for_sheets(self) -> "Studio":
+        return replace(self, painter=self.model)
+
     def painter_of(self, job: RenderJob) -> str:
-        return f"{self.painter} {self.likeness}" if job.sheets else self.painter
+        return f"{self.model} {self.likeness}" if job.sheets else self.painter
 
     def can_paint(self, take: Take) -> bool:
         return take.painter == self.painter_of(take.job(self.folder))
