@@ -18,6 +18,8 @@ _LONGEST_SIDE = 40
 _RIVALRY = 0.6
 # How far around the sheet's outline its character may reach, as a share of the picture's side.
 _MARGIN = 1 / 8
+# At full weight, the margin would show as a halo.
+_WEIGHT_IN_THE_MARGIN = 0.25
 
 
 def coarse_grid(grid: Grid) -> Grid:
@@ -82,7 +84,7 @@ class Locator:
         return offsets
 
     def region(self, character: int, offsets: Tensor) -> Tensor:
-        """[panels, 1, rows, columns]: 1 where the character may be."""
+        """[panels, 1, rows, columns]: 1 where the character is, and fading to 0 around it."""
         rows, columns = self.grid
         moved = self._own[character] + offsets[:, None] + offsets.new_tensor(self.grid)
         wide = torch.zeros(len(offsets), 3 * rows, 3 * columns, device=offsets.device)
@@ -90,5 +92,8 @@ class Locator:
             torch.arange(len(offsets), device=offsets.device)[:, None], moved[..., 0], moved[..., 1]
         ] = 1
         margin = max(1, round(_MARGIN * max(self.grid)))
-        grown = max_pool2d(wide[:, None], 2 * margin + 1, stride=1, padding=margin)
-        return grown[..., rows : 2 * rows, columns : 2 * columns]
+        weights = grown = wide[:, None]
+        for step in range(margin):
+            grown = max_pool2d(grown, 3, stride=1, padding=1)
+            weights = weights.maximum(grown * _WEIGHT_IN_THE_MARGIN * (1 - step / margin))
+        return weights[..., rows : 2 * rows, columns : 2 * columns]

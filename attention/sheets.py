@@ -18,10 +18,10 @@ from .consistent import Attention, Layout
 from .locating import Grid, Locator, coarse_grid, features
 
 # Both are ratios of noise to picture.
-SHEET_NOISE, LAYOUT_HAS_FORMED = 0.4, 4.0
+SHEET_NOISE, LAYOUT_HAS_FORMED = 0.4, 3.0
 # How much a character's keys count. In a UNet that is for all together, against all the panel's.
 # With RoPE it is for each, since they are then laid right over the character.
-_WEIGHT_OF_ALL, _WEIGHT_OF_EACH = 3.0, 1.5
+_WEIGHT_OF_ALL, _WEIGHT_OF_EACH = 2.0, 1.5
 _HIDDEN = -1e4
 
 
@@ -127,8 +127,8 @@ class Following:
                 key = layout.move(key, frames, offsets * scale.to(offsets.device))
                 weight = _WEIGHT_OF_EACH
             bias = q.new_full((len(q), q.shape[-2]), math.log(self._likeness * weight))
-            is_near = interpolate(self._locator.region(place, offsets), grid).flatten(1) > 0
-            bias[:, layout.image.start : layout.image.stop].masked_fill_(~is_near, _HIDDEN)
+            nearness = interpolate(self._locator.region(place, offsets), grid).flatten(1)
+            bias[:, layout.image.start : layout.image.stop] += nearness.log().clamp(min=_HIDDEN)
             keys.append(key)
             values.append(value)
             biases.append(bias[..., None].expand(-1, -1, count))

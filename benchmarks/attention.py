@@ -32,7 +32,7 @@ _HEAD_WIDTH, _PASSES, _STEPS = 64, 2, 25
 _REPEATS = 2
 # Of the story templates' 25 steps, these come before the layout has formed. A sheet's pass through
 # the whole model is counted as five times that through these layers.
-_STORY, _EARLY_STEPS, _WHOLE_MODEL = 14, 7, 5
+_STORY, _EARLY_STEPS, _WHOLE_MODEL = 14, 9, 5
 _DEFAULTS = AttentionSettings()
 
 

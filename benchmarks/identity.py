@@ -40,7 +40,8 @@ _ROWS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stories", type=int, default=24)
-    parser.add_argument("--seed", type=int, default=1000, help="Tuning used seeds below 1000.")
+    parser.add_argument("--seed", type=int, default=2000, help="Tuning used seeds below 2000.")
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     parser.add_argument("--strip", type=Path, help="Save the first story, without and with.")
 
 
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     tales = [stories.tale(arguments.seed + n) for n in range(arguments.stories)]
     shown: list[list[Any]] = []
     with stage_host() as host:
-        for family in FAMILIES:
+        for family in arguments.families:
             yield _obedience(host, family, arguments.seed, 4 * arguments.stories)
             painted = {name: paint(host, family, tales) for name, paint in _ROWS.items()}
             rows = {name: _shares(tales, own) for name, own in painted.items()}

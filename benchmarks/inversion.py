@@ -4,9 +4,11 @@ The ViT-H-14 text tower has random weights, which take the same time as trained 
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -15,21 +17,28 @@ import torch
 
 from prompt_atelier.backends.clip_text import OpenClipTower
 from prompt_atelier.backends.devices import wide_dtype
+from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.leads import find_leads
 from prompt_atelier.methods.poet.search import TokenSearch
 from prompt_atelier.methods.poet.settings import InversionSettings
 from prompt_atelier.methods.poet.vocabulary import allowed_tokens
+from testbed.fakes import Float32Runtime
 from testbed.pez import pez_steps
+from testbed.random_models import open_clip_model
 from testbed.world.scenes import held_out_case, load_clip
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cases", type=int, default=5, help="Cases in the test world.")
+    parser.add_argument("--whole", action="store_true", help="Only time a whole run on ViT-H-14.")
 
 
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    if arguments.whole:
+        yield _whole_run()
+        return
     yield from _per_step(StandaloneRuntime())
     yield _to_the_same_score(arguments.cases)
 
@@ -59,6 +68,27 @@ def _per_step(runtime: StandaloneRuntime) -> Iterator[dict[str, Any]]:
         ours, baseline = (median(side) for side in zip(*turns[1:], strict=True))
         case = f"ViT-H-14, one step, {name} ({dtype}, restarts: {search.restarts}, {device})"
         yield _row(case, ours, baseline)
+
+
+def _whole_run() -> dict[str, Any]:
+    """Ten pictures to traits in float32. The baseline's 1,000 steps are timed from ten of them."""
+    with tempfile.TemporaryDirectory() as folder:
+        open_clip_model(Path(folder, "clip"), full=True)
+        runtime = Float32Runtime([Path(folder)], "cpu")
+        clip: Any = load_embedder("clip", runtime)
+    prompt, _, pictures = held_out_case(0)
+    begin = time.perf_counter()
+    images = clip.embed_images(pictures)
+    reading = time.perf_counter() - begin
+    found = invert_prompt(pictures, prompt, clip)
+    ours = time.perf_counter() - begin
+    published = pez_steps(clip._model, images, clip._tokenizer.encode(prompt), seed=0)
+    step = [_seconds(published.__next__, count, runtime.device) for count in (1, 10)][1]
+    return _row("ViT-H-14, the whole run in float32", ours, reading + 1000 * step) | {
+        "steps": found.steps,
+        "reading_pictures_s": round(reading, 1),
+        "baseline_step_s": round(step, 2),
+    }
 
 
 def _seconds(step: Callable[[], object], count: int, device: torch.device) -> float:

@@ -23,6 +23,7 @@ from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.protocols import Detections, Runtime
 from prompt_atelier.evaluators.finder import Finder
 from prompt_atelier.evaluators.size.scorer import SizeScorer
+from testbed.fakes import Float32Runtime
 from testbed.world.sizes import street
 
 from .coco import read_photos
@@ -69,10 +70,11 @@ class PlainSam:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, nargs="?", help="Photos, as for verdicts.")
     parser.add_argument("--pictures", type=int, default=4)
+    parser.add_argument("--float32", action="store_true", help="As without bfloat16.")
 
 
 def run(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    runtime = StandaloneRuntime()
+    runtime = Float32Runtime() if arguments.float32 else StandaloneRuntime()
     ours = Finder(load_detector(SMALL.detector, runtime), load_segmenter(SMALL.segmenter, runtime))
     finders, drawn = (
         (ours, Finder(PlainDetr(runtime), PlainSam(runtime))),

@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import torch
-
 from prompt_atelier.backends import local_model
 from prompt_atelier.backends.embedder import load_embedder
 from prompt_atelier.backends.endpoints import Endpoint
@@ -29,6 +27,7 @@ from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.settings import RefineSettings
 from scripts.environment import find_llama_server, install_llama_server
 from scripts.host import free_port
+from testbed.fakes import Float32Runtime
 from testbed.llama_server import running_text_server
 from testbed.samples import STANZAS
 from testbed.tiny_models import save_qwen_vl
@@ -36,11 +35,6 @@ from testbed.world.sizes import street
 
 _SLOTS = 8
 _FREE_TEXT = json.dumps({"type": "string", "minLength": 600})
-
-
-class Float32Runtime(StandaloneRuntime):
-    def fast_dtype(self, device: torch.device) -> torch.dtype:
-        return torch.float32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -57,6 +57,13 @@ class NumberEmbedder:
         return Embeddings(vectors, (False,) * len(texts))
 
 
+class Float32Runtime(StandaloneRuntime):
+    """As on a processor without bfloat16."""
+
+    def fast_dtype(self, device):
+        return torch.float32
+
+
 class Cancelled(Exception):
     pass
 

@@ -64,6 +64,7 @@ def studio(command, server, runtime, monkeypatch, tmp_path):
     case = {"short_description": "an app icon", "long_description": "An amber app icon."}
     files = dict.fromkeys(["poem.txt", "poems/one.txt", "poems/two.txt"], "\n\n".join(STANZAS[:2]))
     files |= {"pictures.csv": table, "labels.csv": table, "cases.json": json.dumps([case])}
+    files["checks.csv"] = "image,checks\npictures/1.png,a button; no kite"
     for name, text in (files | {"cast.txt": "Style: ink"}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text, "utf-8")

@@ -8,13 +8,14 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor
+from torchvision.ops import box_area, box_iou
 
 from ...core import limits
 from ...core.errors import InputError, ModelError
 from ...core.judging import Verdict
 from ...core.names import Pair
 from ...core.pictures import images_of, jobs_for
-from ...core.protocols import Ability, Embedder, Renderer
+from ...core.protocols import Ability, Detections, Embedder, Renderer
 from ...core.seeds import consecutive_seeds
 from ..finder import Finder, working_copy
 from . import formulas
@@ -23,6 +24,7 @@ from .measurement import Measurement
 from .settings import PAPER_SIDE, TINY_AREA, TINY_SIDE, SizeSettings
 
 _RENDERED_REFERENCES = 3
+_MASK_OVER_BOX = 1.1
 _REFINEMENTS = (
     "tiny_filter",
     "exclusive_masks",
@@ -177,11 +179,8 @@ class SizeScorer:
         if settings.exclusive_masks:
             kept = formulas.distinct(found, kept)
         kept = formulas.largest(found, kept)
-        masks = self._finder.segmenter.segment(image, found.boxes[kept])
         least = max(1, TINY_AREA * scale**2)
-        masks = masks & (formulas.areas(masks) >= least)[:, None, None]
-        if settings.exclusive_masks:
-            masks = formulas.exclusive(masks)
+        kept, masks = self._outlined(image, found, kept, least)
         is_left = formulas.areas(masks) >= least
         labels = found.name_scores[kept[is_left]].argmax(-1)
         why = (
@@ -193,6 +192,41 @@ class SizeScorer:
             elif label not in seen:
                 remarks.append(f"The detector saw no {name}.")
         return masks[is_left], labels, remarks
+
+    def _outlined(
+        self, image: Image.Image, found: Detections, indices: Tensor, least: float
+    ) -> tuple[Tensor, Tensor]:
+        """Of `indices`, those that can decide the verdict, and their masks.
+
+        Only each name's largest mask counts, and a mask is hardly larger than its box. So boxes are
+        segmented from the largest down, until no other could win or take pixels from one that does.
+        """
+        settings = self.settings
+        boxes, labels = found.boxes[indices], found.name_scores[indices].argmax(-1)
+        raw = torch.zeros(len(indices), image.height, image.width, dtype=torch.bool)
+        masks, is_done = raw, torch.zeros(len(indices), dtype=torch.bool)
+        # Verification may give any mask the other name.
+        is_next = ~is_done if "verify_labels" not in self.skipped else is_done
+        while (is_next := is_next | self._contenders(boxes, labels, masks, is_done)).any():
+            new = self._finder.segmenter.segment(image, boxes[is_next])
+            raw[is_next] = new & (formulas.areas(new) >= least)[:, None, None]
+            masks = formulas.exclusive(raw) if settings.exclusive_masks else raw
+            is_done, is_next = is_done | is_next, torch.zeros_like(is_next)
+        return indices[is_done], masks[is_done]
+
+    def _contenders(self, boxes: Tensor, labels: Tensor, masks: Tensor, is_done: Tensor) -> Tensor:
+        """Which boxes to segment next."""
+        areas, room = formulas.areas(masks), _MASK_OVER_BOX * box_area(boxes)
+        is_next = torch.zeros_like(is_done)
+        for label in labels.unique():
+            best = int((areas * (labels == label)).argmax())
+            lead = areas[best] if labels[best] == label else 0
+            open_room = room * ((labels == label) & ~is_done)
+            if open_room.max() > lead:
+                is_next[open_room.argmax()] = True
+            elif lead and self.settings.exclusive_masks:
+                is_next |= (box_iou(boxes[best, None], boxes)[0] > 0) & ~is_done
+        return is_next
 
     def _verified(self, image: Image.Image, masks: Tensor, detected: Tensor) -> Tensor:
         """Eq. 1."""

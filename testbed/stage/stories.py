@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations, count
 
+import numpy as np
 from PIL import Image
 
 from scripts.host import RunError
@@ -127,7 +128,10 @@ def by_the_paper(host, family, tales, **settings):
 def measure(told, panels, sheets):
     """Lists of what held and what did not. Traits are compared where the character was found."""
     found, held = defaultdict(list), defaultdict(list)
-    for (places, background), seen in zip(told.panels, map(read, panels), strict=True):
+    for (places, background), image in zip(told.panels, panels, strict=True):
+        seen = read(image)
+        clean = np.asarray(picture(seen.figures, seen.background), int)
+        held["pixel_error"].append(np.abs(np.asarray(image) - clean).mean())
         held["background"].append(seen.background == background)
         held["extra_figure"].append(len(seen.figures) > len(places))
         for kind, place in places.items():

@@ -53,12 +53,16 @@ class BlockFinder:
     """Finds red and blue, or the boxes given as (box, score, label). Masks fill their boxes."""
 
     name = "blocks"
+    has_fixed_classes = False
 
     def __init__(self, given=None):
         self.given, self.segmented = given, []
 
     def check(self, names):
         pass
+
+    def knows(self, name):
+        return True
 
     def detect(self, image, names):
         found = self.given
