@@ -104,6 +104,12 @@ class OpenClipTower:
     def tokenize(self, text: str) -> list[int]:
         return [token for token in self._tokenizer.encode(text) if token < len(self.embeddings)]
 
+    def product_with(self, table: Tensor) -> Callable[[Tensor], Tensor]:
+        layer = nn.Linear(1, 1, bias=False, device="meta")
+        layer.weight = nn.Parameter(table, requires_grad=False)
+        speed_up(holder := nn.Sequential(layer))
+        return holder
+
     def encode(self, embeddings: Tensor, shared: Tensor | None = None) -> Tensor:
         start, end = (token.expand(len(embeddings), 1, -1) for token in (self._start, self._end))
         whole = torch.cat([start, embeddings, end], dim=1)

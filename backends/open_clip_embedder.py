@@ -13,6 +13,7 @@ from ..core.images import on_all_cores
 from ..core.protocols import Ability, Embeddings, Runtime, TokenTower
 from .checkpoints import without_initial_weights
 from .clip_text import OpenClipTower, encode_tokens
+from .cpu_linear import speed_up
 from .devices import WORKING_BYTES, weight_bytes, wide_dtype
 from .image_vectors import ImageVectors
 from .load_errors import explained
@@ -30,6 +31,10 @@ class OpenClipEmbedder:
         self._tokenizer = open_clip.SimpleTokenizer()
         self._runtime = runtime
         self._placement = runtime.place(self._model)
+        if self._placement.device.type == "cpu" and self._placement.fast_dtype == torch.float32:
+            for name, part in self._model.visual.named_modules():
+                if name.endswith(".mlp"):  # torch's attention layer reads its weights itself.
+                    speed_up(part)
         self._images = ImageVectors(self._encode_images, self._placement, runtime)
         self.location = str(self._placement)
 

@@ -6,6 +6,7 @@ import os
 
 from . import (
     attention,
+    board,
     boundaries,
     checks,
     correction,
@@ -37,6 +38,7 @@ _BENCHMARKS = (
     attention,
     identity,
     correction,
+    board,
     inversion,
     variety,
     mood,

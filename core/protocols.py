@@ -141,6 +141,9 @@ class TokenTower(Protocol):
 
     def tokenize(self, text: str) -> list[int]: ...
 
+    def product_with(self, table: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+        """`x @ table.T`, made ready for many calls."""
+
     def encode(self, embeddings: torch.Tensor, shared: torch.Tensor | None = None) -> torch.Tensor:
         """From [prompts, tokens, width] to unit vectors in the space of `embed_images`.
 

@@ -31,7 +31,8 @@ class TokenSearch:
         self.restarts = settings.restarts or _cheap_restarts(tower)
         self.tower = tower
         self.allowed = torch.tensor(allowed, device=device)
-        self._directions = normalize(tower.embeddings[self.allowed], dim=-1).to(tower.dtype)
+        directions = normalize(tower.embeddings[self.allowed], dim=-1).to(tower.dtype)
+        self._nearness = tower.product_with(directions)
         self.images = images.to(device, copy=True)
         self._all_images = self.images.mean(0)
         self._batches = _draw_batches(len(images), self.restarts, settings, generator).to(device)
@@ -54,7 +55,7 @@ class TokenSearch:
 
     def step(self) -> None:
         # Eq. 2. The length of a soft embedding does not change which token is nearest.
-        tokens = self.allowed[(self.soft.to(self.tower.dtype) @ self._directions.T).argmax(-1)]
+        tokens = self.allowed[self._nearness(self.soft.to(self.tower.dtype)).argmax(-1)]
         hard = self.tower.embeddings[tokens].requires_grad_()
         text = self.tower.encode(hard)
 
