@@ -14,7 +14,8 @@ _ROOT = Path(__file__).parents[1]
 def name_templates() -> None:
     server = PromptServer.instance
     server.app.middlewares.append(_renamed)
-    server.routes.get(f"/workflow_templates/{_NAME}/{{file}}")(_template)
+    # A fixed part of a route cannot hold a space.
+    server.routes.get("/workflow_templates/{group:Prompt.+Atelier}/{file}")(_template)
 
 
 @web.middleware

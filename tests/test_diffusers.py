@@ -103,9 +103,15 @@ def test_a_job_gives_the_same_picture_alone_and_in_its_story(renderer):
 
 
 def test_a_panel_follows_its_sheet_alone_or_in_any_batch(renderer, tmp_path):
+    def last_estimates(jobs):
+        """Random weights leave too little of it to show in pixels."""
+        seen = []
+        with renderer.pipeline.unet.register_forward_hook(lambda *call: seen.append(call[2][0])):
+            renderer.render(jobs)
+        return seen[-1][-1]
+
     picture([Figure("fox", USUAL_LOOK["fox"], "huge", 3, 2)], "plain").save(tmp_path / "fox.png")
     job = RenderJob("a fox", 1, sheets=(Sheet("fox", "a fox", tmp_path / "fox.png"),))
-    jobs = [replace(job, seed=2), job, replace(job, sheets=())]
-    (_, together, plain), [alone] = pixels(renderer, jobs), pixels(renderer, [job])
-    assert np.abs(alone - together).max() <= 1
-    assert np.abs(alone - plain).mean() > 10 * np.abs(alone - together).mean()
+    alone, together = last_estimates([job]), last_estimates([replace(job, seed=2), job])
+    plain = last_estimates([replace(job, sheets=())])
+    assert (alone - plain).abs().max() > 10 * (alone - together).abs().max()

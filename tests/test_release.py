@@ -74,7 +74,9 @@ def test_a_clone_without_what_the_registry_leaves_out_runs_in_comfyui(repository
 
 
 def test_the_wheel_holds_every_module_the_fonts_and_the_workflows_and_no_tests(wheel, repository):
-    tracked = run("git", f"--git-dir={repository}", "ls-tree", "-r", "--name-only", "HEAD").split()
+    tracked = run(
+        "git", f"--git-dir={repository}", "ls-tree", "-r", "--name-only", "HEAD"
+    ).splitlines()
     elsewhere = (".", "tests/", "testbed/", "benchmarks/", "scripts/", "docs/")
     wanted = {name for name in tracked if "/" in name and not name.startswith(elsewhere)}
     names = {name.partition("prompt_atelier/")[2] for name in zipfile.ZipFile(wheel).namelist()}

@@ -256,12 +256,19 @@ def test_an_approved_sheet_follows_a_corrected_name_and_outlasts_its_entry(tmp_p
         return [(each.name, each.look, each.sheet) for each in desk.story.cast]
 
     desk = Desk(tmp_path)
-    run("Mara: a red coat", "Mara waits.")
+    run("Mara: a red coat", "Mara waits by the old gate.")
     desk.story = with_sheets_for_all(desk.story, 0)
-    [(_, _, sheet)] = run("Mara: a red coat", "Mara waits.")
+    [(_, _, sheet)] = run("Mara: a red coat", "Mara waits by the old gate.")
     sheet = sheet.but(kept=True)
     desk.story = desk.story.but(cast=[desk.story.cast[0].but(sheet=sheet)])
-    assert run("Marah: a red coat", "Marah waits.") == [("Marah", "a red coat", sheet)]
+    assert run("Marah: a red coat", "Marah waits by the old gate.") == [
+        ("Marah", "a red coat", sheet)
+    ]
     assert desk.story.panels[0].take.jobs[-1].sheets[0].picture == sheet.picture
-    assert run("Style: ink", "Marah waits.")[0][2] == sheet and "stays" in desk.notes[0]
-    assert run("Marah: a blue coat", "Marah waits.") == [("Marah", "a blue coat", sheet)]
+    assert (
+        run("Style: ink", "Marah waits by the old gate.")[0][2] == sheet
+        and "stays" in desk.notes[0]
+    )
+    assert run("Marah: a blue coat", "Marah waits by the old gate.") == [
+        ("Marah", "a blue coat", sheet)
+    ]

@@ -43,7 +43,7 @@ def test_where_the_checkpoint_is_refused_the_demo_says_so_and_sets_the_page_with
     with Hub() as hub:
         out = demo(hub).stdout
     assert (
-        out.count("Rounds: ") == 4 and "fox (panels" in out.partition("Cast and style")[2].lower()
+        out.count("by round: ") == 4 and "fox (panels" in out.partition("Cast and style")[2].lower()
     )
     assert "(HTTP 403). The page will be set with text" in out
 

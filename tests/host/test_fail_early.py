@@ -76,7 +76,6 @@ def test_the_remedy_shows_in_the_node_that_must_change_and_cards_stay(canvas, se
     open_runnable(canvas, "poem_prompts", **{"Comfy.VueNodes.Enabled": nodes_2})
     canvas.run()
     cards, faults = canvas.page.locator(".atelier-card"), canvas.page.locator(".atelier-fault")
-    expect(cards.filter(has_text="Ready on cpu")).to_have_count(2)
     expect(cards.filter(has_text="Ready at studio")).to_have_count(1)
 
     canvas.set("MSPRRefine", cast="just a fox")

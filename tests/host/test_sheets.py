@@ -65,8 +65,8 @@ def test_through_attention_a_panel_depends_on_its_sheets_and_on_no_other_panel(h
         return last
 
     together = painted(slice(3, 6), likeness=4)
-    assert np.abs(painted(slice(5, 6), likeness=4) - together).max() <= 1
-    assert np.abs(painted(slice(5, 6), likeness=0) - together).max() > 1
+    alone, plain = (np.abs(painted(slice(5, 6), likeness=each) - together) for each in (4, 0))
+    assert alone.max() <= 1 and plain.mean() > 10 * alone.mean() + 0.005
 
 
 @pytest.mark.parametrize("family", ["Flux2", "Flux", "QwenImage"])

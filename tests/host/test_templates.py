@@ -147,3 +147,17 @@ def test_a_form_names_widgets_and_outputs_that_exist(name):
         [socket] = [each for each in nodes[node]["inputs"] if each["name"] == widget]
         assert "widget" in socket and socket["link"] is None
     assert all(re.search("Save|Preview", nodes[each]["type"]) for each in form.get("outputs", ()))
+
+
+def test_a_template_opens_as_a_form_where_the_host_has_app_mode(canvas):
+    canvas.load(shipped("check_and_retry"))
+    commands = canvas.page.evaluate("() => app.extensionManager.command.commands.map((c) => c.id)")
+    frontend = canvas.page.evaluate("() => window.__COMFYUI_FRONTEND_VERSION__")
+    if "Comfy.ToggleLinear" not in commands or int(frontend.split(".")[1]) < 41:
+        pytest.skip("This ComfyUI has no App Mode.")
+    toggle = "() => app.extensionManager.command.execute('Comfy.ToggleLinear')"
+    canvas.page.evaluate(toggle)
+    canvas.screenshot("app-mode")
+    boxes = canvas.page.get_by_test_id("linear-widgets").first.locator("textarea")
+    expect(boxes.first).to_have_value(re.compile("three apples"))
+    canvas.page.evaluate(toggle)
