@@ -49,7 +49,7 @@ def _decoded(data: bytes, encodings: list[str]) -> str | None:
     """Valid UTF-8 is never left to a guess, which takes a short text's € or ☾ for a fault."""
     from charset_normalizer import from_bytes
 
-    if b"\0" not in data:
+    if 20 * data.count(b"\0") <= len(data):  # Many would be UTF-16, which is often valid UTF-8 too.
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8-sig")
     guesses = [

@@ -226,6 +226,17 @@ def test_scenes_that_are_deleted_inserted_or_moved_leave_the_others_alone(seed):
     )
 
 
+def test_a_story_of_format_version_2_opens_whole_and_names_its_takes_as_it_did(tmp_path):
+    text = (ROOT / "tests/data/story-2.json").read_text(encoding="utf-8")
+    story = read_story(text)
+    assert story.model_dump() == json.loads(text)
+    model, likeness = story.panels[0].take.painter.split(maxsplit=1)
+    studio = Studio(tmp_path, "unused", 1, model, likeness)
+    assert [studio.take_of(p.take.job(tmp_path)) for p in story.panels] == [
+        p.take for p in story.panels
+    ]
+
+
 def test_a_story_of_format_version_1_opens_whole(tmp_path):
     text = (ROOT / "tests/data/story-1.json").read_text(encoding="utf-8")
     story = read_story(text)

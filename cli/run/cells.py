@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ _TRUE = (
 )
 _FALSE = "false no n off 0 falsch faux falso onwaar falskt falsk epätosi fałsz nepravda ложь"
 # Before a space or an apostrophe that parts thousands.
-_THOUSANDS = re.compile(r"(?<=\d)[ \u00a0\u202f'’](?=\d{3}\b)")
+_THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def read_cell(cell: str, spec: list[Any], upload: Callable[[str], tuple[Upload, 
 
 
 def _number(cell: str, is_whole: bool) -> int | float:
-    text = _THOUSANDS.sub("", cell).replace(",", ".").replace("−", "-")
+    text = (
+        _THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)).replace(",", ".").replace("−", "-")
+    )
     if not is_whole and re.fullmatch(
         r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", text, re.IGNORECASE
     ):

@@ -107,7 +107,9 @@ def read_jobs(table: Path, workflow: Workflow, schema: Schema) -> list[Job]:
 
 
 def _is_header(line: list[str]) -> bool:
-    return any(re.search(r"\S\.\w+$", name) for name in line)
+    """Not one that is read with the wrong separator, and so has several names in a cell."""
+    is_split = not any(re.search(r"\.\w+ ?[,;\t]", name) for name in line)
+    return is_split and any(re.search(r"\S\.\w+$", name) for name in line)
 
 
 def _column(name: str, workflow: Workflow, schema: Schema) -> Column:

@@ -55,7 +55,7 @@ def test_rows_come_back_a_bad_one_fails_alone_and_a_second_run_does_only_what_is
     assert Image.open("jobs-results/contact-sheet-1.jpg").width > 500
 
     before = runs_on(host)
-    status, again, _ = run("1.width,1.color\n24,3\n,65280\n16,255\n")
+    status, again, _ = run("My jobs\n\n1.width,1.color\n24,3\n,65280\n16,255\n")
     assert (status, runs_on(host) - before, again[2]["files"]) == (0, 1, rows[0]["files"])
 
 

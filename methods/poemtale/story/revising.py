@@ -67,7 +67,8 @@ class Revision:
     def _merged_cast(self) -> list[Member]:
         old, new = ({m.id: m for m in draft.cast} for draft in (self._old, self._new))
         if new and not old:  # It replaces the cast that a model wrote, whose ids are its names.
-            old = {m.id: m for m in self._story.cast if m.id in (key_of(m.name), *new)}
+            written = (m for m in self._story.cast if m.id in (key_of(m.name), *new))
+            old = {m.id: m.but(sheet=None) for m in written}
         own = {m.id: _followed_member(m, old.get(m.id), new.get(m.id)) for m in self._story.cast}
         added = [member for key, member in new.items() if key not in old and key not in own]
         for was in (m for m in self._story.cast if m.sheet and m.id in old and m.id not in new):
