@@ -39,7 +39,9 @@ def up_to_date(given: Mapping[str, Any]) -> Updated:
 def with_sheets(story: Story, given: Mapping[str, Any]) -> Story:
     from ..methods.poemtale.story.sheets import with_own_sheets, with_sheets_for_all
 
-    if SheetSettings.among(given).paint_sheets or story.only_sheets:
+    # Asking for the sheets first, in a story that has none, asks for one of everyone.
+    wants_first_sheets = story.only_sheets and not any(member.sheet for member in story.cast)
+    if SheetSettings.among(given).paint_sheets or wants_first_sheets:
         story = with_sheets_for_all(story, given["seed"])
     inputs = Path(folder_paths.get_input_directory())
     return with_own_sheets(story, inputs, inputs / _TAKES)

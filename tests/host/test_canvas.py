@@ -109,7 +109,8 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     assert profile() == "Note: for a poster"
     canvas.run()
     server.reset(server_script)
-    use.dispatch_event("click")
+    with canvas.page.expect_response("**/prompt"):
+        use.dispatch_event("click")
     canvas.await_empty_queue()
     assert inputs(canvas.api_form(), "HomogeneityExpand")["seed"] == 4
     canvas.load(json.dumps(canvas.saved()))

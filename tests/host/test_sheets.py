@@ -1,6 +1,7 @@
 """Character sheets and a panel's checks on Story Board, through the API and in Chromium."""
 
 import json
+from contextlib import nullcontext
 from statistics import fmean
 
 import numpy as np
@@ -136,6 +137,14 @@ def test_a_sheet_that_is_saved_again_repaints_its_panels_alone_and_bad_ones_are_
             host.run(edited(graph, story))
 
 
+def test_asking_for_sheets_first_paints_those_that_are_asked_for_or_else_everyones(host):
+    graph = studio("SD15") | {"board": stories.board(host, TALE)}
+    story = json.loads(graph["board"]["inputs"]["story"]) | {"only_sheets": True}
+    assert told(host, edited(graph, story))["painted"] == 2
+    story["cast"][0]["sheet"] = {"seed": 5}
+    assert [bool(m["sheet"]) for m in told(host, edited(graph, story))["story"]["cast"]] == [1, 0]
+
+
 def test_a_panel_is_tried_until_it_passes_its_checks_and_is_then_left_alone(host):
     graph = studio("SD15") | {"board": stories.board(host, TALE, budget=20)}
     panels = [
@@ -156,7 +165,9 @@ def test_a_panel_is_tried_until_it_passes_its_checks_and_is_then_left_alone(host
 
 def test_an_illustrator_approves_one_sheet_and_brings_another(canvas, tmp_path):
     def press(name):
-        page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+        runs = name.startswith(("Paint", "Sheets"))
+        with page.expect_response("**/prompt") if runs else nullcontext():
+            page.get_by_role("button", name=name, exact=True).dispatch_event("click")
         canvas.await_empty_queue()
         return json.loads(inputs(canvas.api_form(), "AtelierStory")["story"])
 

@@ -104,7 +104,8 @@ class Board:
     def paint(self):
         """The places of the cards that got a new picture."""
         before = self.column("picture")
-        self.press("Paint changes")
+        with self.canvas.page.expect_response("**/prompt"):  # A busy browser takes its time.
+            self.press("Paint changes")
         self.canvas.await_empty_queue()
         expect(self.cards.locator("img")).to_have_count(len(self.column("id")))
         return [n for n, picture in enumerate(self.column("picture")) if picture not in before]
