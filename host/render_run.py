@@ -71,10 +71,8 @@ class RenderRun:
         self._jobs = list(dict.fromkeys([*(j for j in lenders if j not in self.trails), *jobs]))
         self._encoded: dict[tuple[str, tuple[Sheet, ...]], list[Any]] = {}
         self._negatives: dict[tuple[Sheet, ...], list[Any]] = {}
-        for job in [
-            *lenders,
-            *jobs,
-        ]:  # All encoding comes first, so that each model is loaded once.
+        # All encoding comes first, so that each model is loaded once.
+        for job in [*lenders, *jobs]:
             self._runtime.check_cancel()
             self._encode(job)
         self._encoders = list(easel.clip.tokenize(""))
