@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 CAST = {
@@ -46,12 +46,23 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.closing = threading.Event()
+        self.answering = threading.Event()
+        self.answering.set()
         self.reset(script, latency)
 
     def reset(self, script=storyteller, latency=0.0):
         self.script, self.latency = script, latency
         self.requests, self.headers, self.unloads, self.probes = [], [], [], []
         self.models = None
+
+    @contextmanager
+    def holding_replies(self):
+        """Keeps a run waiting for as long as a test needs, however slow the machine."""
+        self.answering.clear()
+        try:
+            yield
+        finally:
+            self.answering.set()
 
     def handle_error(self, request, address):
         if not isinstance(sys.exc_info()[1], ConnectionError):  # That is a client that cancelled.
@@ -91,6 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         server.requests.append(body)
         server.headers.append(self.headers)
         server.closing.wait(server.latency)
+        server.answering.wait()
         return self._answer(*server.script(body))
 
     def _answer(self, status, body, headers=None):

@@ -1,5 +1,5 @@
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from scripts.environment import find_browser
 from scripts.host import running_host
@@ -20,6 +20,7 @@ def host(tmp_path_factory, endpoints_file):
 
 @pytest.fixture(scope="module")
 def browser():
+    expect.set_options()  # Only a failing test waits this long.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=find_browser(), args=["--disable-quic"])
 

@@ -25,8 +25,8 @@ class Asking:
         self.panel.get_by_role("button", name=name, exact=True).click()
 
     def await_question(self, number):
-        expect(self.panel).to_contain_text(f"Question {number}", timeout=60_000)
-        expect(self.panel.locator(".atelier-painting")).to_have_count(0, timeout=60_000)
+        expect(self.panel).to_contain_text(f"Question {number}")
+        expect(self.panel.locator(".atelier-painting")).to_have_count(0)
         self.page.wait_for_function(
             "() => [...document.querySelectorAll('.atelier-ask img')].every((i) => i.naturalWidth)"
         )
@@ -71,7 +71,6 @@ def test_a_whole_conversation_with_a_reload_ends_in_a_saved_image(canvas, server
     ask.press("Undo")
     assert ask.await_question(3) == third
 
-    page.wait_for_timeout(1000)  # The frontend saves its draft after a pause.
     assert not canvas.errors, "\n".join(canvas.errors)
     canvas.reload()
     assert ask.await_question(3) == third
@@ -135,7 +134,7 @@ def test_two_nodes_one_in_a_subgraph_keep_their_own_answers_and_markup_stays_tex
     ask.press("Ask me")
     ask.await_question(1)
     page.evaluate("() => app.canvas.setGraph(window.inner)")
-    expect(ask.panel.locator(".atelier-words")).to_be_visible(timeout=30_000)
+    expect(ask.panel.locator(".atelier-words")).to_be_visible()
     assert ask.label(0).startswith(MARKUP)
     assert ask.panel.locator("img").count() == 0
     ask.options.first.dispatch_event("click")
@@ -173,7 +172,7 @@ def test_an_answer_outlives_a_failed_turn(canvas, server, button, shown):
 
     server.script = World(3).server_script
     ask.panel.get_by_role("button", name=button).dispatch_event("click")
-    expect(ask.panel).to_contain_text(shown, timeout=60_000)
+    expect(ask.panel).to_contain_text(shown)
     assert any(line.endswith(": woodcut") for line in ask.lines())
 
 
@@ -203,18 +202,17 @@ def test_no_step_repeats_or_loses_what_the_artist_typed(asking, server):
     ask.await_question(1)
     assert "hat: blue" in ask.lines()
 
-    server.latency = 1
-    other.fill("woodcut")
-    ask.press("Send")
-    add.press_sequentially("a sm")
+    with server.holding_replies():
+        other.fill("woodcut")
+        ask.press("Send")
+        add.press_sequentially("a sm")
     ask.await_question(2)
     ask.page.keyboard.type("all owl")
     assert {"hat: blue", "a small owl"} < set(ask.lines())
     expect(other).to_have_value("")
 
-    server.latency = 0
     ask.press("Generate now")
-    expect(ask.panel).to_contain_text("Your prompt", timeout=60_000)
+    expect(ask.panel).to_contain_text("Your prompt")
     assert sum("woodcut" in line for line in ask.lines()) == 1
 
     ask.canvas.set("EntropyQuery", prompt="a sleeping dragon")
@@ -228,16 +226,15 @@ def test_no_step_repeats_or_loses_what_the_artist_typed(asking, server):
 def test_a_picture_is_saved_once_not_after_undo_and_opens_with_its_prompt(asking, server):
     ask = asking(seed=77)
     host, earlier = ask.canvas.host, saved_pictures(ask.canvas.host)
-    server.latency = 1
-    ask.press("Generate now")
-    expect(ask.panel).to_contain_text("Writing the prompt", timeout=60_000)
-    ask.press("Undo")
+    with server.holding_replies():
+        ask.press("Generate now")
+        expect(ask.panel).to_contain_text("Writing the prompt")
+        ask.press("Undo")
     ask.canvas.await_empty_queue()
     assert ask.await_question(1) and saved_pictures(host) == earlier
 
-    server.latency = 0
     ask.press("Generate now")
-    expect(ask.panel).to_contain_text("Your prompt", timeout=60_000)
+    expect(ask.panel).to_contain_text("Your prompt")
     ask.canvas.await_empty_queue()
     ask.canvas.run()
     [picture] = saved_pictures(host) - earlier
@@ -279,7 +276,7 @@ def test_the_session_can_be_shown_and_answered_on_a_subgraph_node(asking, nodes_
             node.setSize([600, 700]);
         }"""
     )
-    ask.page.wait_for_timeout(1000)
+    ask.canvas.pause()  # The second view is added by a timer.
     ask.await_question(1)
     ask.options.first.dispatch_event("click")
     ask.await_question(2)

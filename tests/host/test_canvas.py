@@ -109,8 +109,7 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     assert profile() == "Note: for a poster"
     canvas.run()
     server.reset(server_script)
-    with canvas.page.expect_response("**/prompt"):
-        use.dispatch_event("click")
+    use.dispatch_event("click")
     canvas.await_empty_queue()
     assert inputs(canvas.api_form(), "HomogeneityExpand")["seed"] == 4
     canvas.load(json.dumps(canvas.saved()))
@@ -154,8 +153,6 @@ def test_a_cancelled_loop_keeps_its_attempts(canvas, server):
     canvas.set("AtelierVerifiedRender", budget=200)
     canvas.page.get_by_test_id("queue-button").get_by_text("Run").click()
     result = canvas.result_of("AtelierVerifiedRender")
-    expect(result).to_contain_text("Attempt 2", timeout=90_000)
+    expect(result).to_contain_text("Attempt 2")
     canvas.host.call("/interrupt", {})
-    expect(result).to_contain_text(
-        re.compile(r"Cancelled.*Attempt 1.*Seed 0.*Attempt 2"), timeout=30_000
-    )
+    expect(result).to_contain_text(re.compile(r"Cancelled.*Attempt 1.*Seed 0.*Attempt 2"))

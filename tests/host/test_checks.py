@@ -119,7 +119,6 @@ def test_an_artist_edits_drafted_checks_and_sees_each_attempt(canvas, server):
     canvas.set("AtelierDraftChecks", checks="7 owls")
     canvas.set("AtelierRetry", budget=2)
     assert "8" not in canvas.run()
-    canvas.page.wait_for_timeout(1000)
     canvas.reload()
     expect(result).to_contain_text("None of 2 passed")
     assert not canvas.errors, json.dumps(canvas.errors)

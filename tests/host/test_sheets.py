@@ -1,7 +1,6 @@
 """Character sheets and a panel's checks on Story Board, through the API and in Chromium."""
 
 import json
-from contextlib import nullcontext
 from statistics import fmean
 
 import numpy as np
@@ -165,9 +164,7 @@ def test_a_panel_is_tried_until_it_passes_its_checks_and_is_then_left_alone(host
 
 def test_an_illustrator_approves_one_sheet_and_brings_another(canvas, tmp_path):
     def press(name):
-        runs = name.startswith(("Paint", "Sheets"))
-        with page.expect_response("**/prompt") if runs else nullcontext():
-            page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+        page.get_by_role("button", name=name, exact=True).dispatch_event("click")
         canvas.await_empty_queue()
         return json.loads(inputs(canvas.api_form(), "AtelierStory")["story"])
 

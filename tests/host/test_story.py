@@ -104,8 +104,7 @@ class Board:
     def paint(self):
         """The places of the cards that got a new picture."""
         before = self.column("picture")
-        with self.canvas.page.expect_response("**/prompt"):  # A busy browser takes its time.
-            self.press("Paint changes")
+        self.press("Paint changes")
         self.canvas.await_empty_queue()
         expect(self.cards.locator("img")).to_have_count(len(self.column("id")))
         return [n for n, picture in enumerate(self.column("picture")) if picture not in before]
@@ -147,15 +146,15 @@ def test_an_illustrator_corrects_a_story_in_rounds(canvas, server, nodes_2):
     board.press("Undo")
     assert board.paint() == [] and [each for each in board.column("id") if each in ids] == ids
 
-    server.latency = 1
     poem = inputs(canvas.api_form(), "EPESegment")["poem"]
     canvas.set("EPESegment", poem=poem.replace("lantern in her teeth", "a rope around her waist"))
-    board.press("Paint changes")
-    board.cards.nth(0).get_by_label("Caption", exact=True).fill("Typed during the run.")
+    with server.holding_replies():
+        with canvas.page.expect_response("**/prompt"):
+            board.press("Paint changes")
+        board.cards.nth(0).get_by_label("Caption", exact=True).fill("Typed during the run.")
     canvas.await_empty_queue()
     assert "a rope" in board.column("caption")[3] and "Typed" in board.column("caption")[0]
 
-    canvas.page.wait_for_timeout(1000)  # The frontend saves its draft after a pause.
     assert not canvas.errors, "\n".join(canvas.errors)
     before = canvas.api_form()
     canvas.reload()
@@ -166,15 +165,15 @@ def test_an_illustrator_corrects_a_story_in_rounds(canvas, server, nodes_2):
 def test_a_result_goes_to_the_tab_that_ran_and_cards_outlast_a_reload(canvas, server):
     def to_tab(place):
         canvas.page.locator(".workflow-tab").nth(place).click()
-        canvas.page.wait_for_timeout(800)
+        canvas.pause()
 
     open_runnable(canvas, "poem_prompts")
     canvas.set("MSPRRefine", max_rounds=1)
     other, written = json.dumps(canvas.saved()), canvas.page.locator(".atelier-card", has_text="★")
-    server.latency = 1
-    canvas.page.get_by_test_id("queue-button").get_by_text("Run").click()
-    file = {"name": "other.json", "mimeType": "application/json", "buffer": other.encode()}
-    canvas.page.set_input_files("#comfy-file-input", file)
+    with server.holding_replies():
+        with canvas.page.expect_response("**/prompt"):
+            canvas.page.get_by_test_id("queue-button").get_by_text("Run").click()
+        canvas.open_tab("other.json", other)
     canvas.await_empty_queue()
     expect(written).to_have_count(0)
     to_tab(-2)
@@ -185,6 +184,5 @@ def test_a_result_goes_to_the_tab_that_ran_and_cards_outlast_a_reload(canvas, se
     canvas.run()  # Every node is cached, and its cards come all the same.
     expect(written).to_have_count(4)
     expect(canvas.page.locator(".atelier-card", has_text=re.compile("^Ready"))).to_have_count(3)
-    canvas.page.wait_for_timeout(1000)
     canvas.reload()
     expect(written).to_have_count(4)

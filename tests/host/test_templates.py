@@ -155,7 +155,6 @@ def test_a_template_opens_as_a_form_where_the_host_has_app_mode(canvas):
     frontend = canvas.page.evaluate("() => window.__COMFYUI_FRONTEND_VERSION__")
     if "Comfy.ToggleLinear" not in commands or int(frontend.split(".")[1]) < 41:
         pytest.skip("This ComfyUI has no App Mode.")
-    canvas.page.wait_for_timeout(1000)  # The new tab becomes the active one after its graph.
     toggle = "() => app.extensionManager.command.execute('Comfy.ToggleLinear')"
     canvas.page.evaluate(toggle)
     canvas.screenshot("app-mode")

@@ -15,6 +15,23 @@ HOST_NOISE = re.compile(
     r"/api/userdata|/user\.css|/templates/|https://.*Content Security Policy|never set up"
 )
 
+# Notes the runs that the page is sending, has sent, and has heard the end of.
+WATCH_RUNS = """() => {
+    const runs = (window.runs = { sending: 0, sent: [], ended: [] });
+    const [send, post] = [app.queuePrompt, app.api.queuePrompt];
+    app.queuePrompt = (...given) => {
+        runs.sending += 1;
+        return send.apply(app, given).finally(() => (runs.sending -= 1));
+    };
+    app.api.queuePrompt = async (...given) => {
+        const answer = await post.apply(app.api, given);
+        runs.sent.push(answer.prompt_id);
+        return answer;
+    };
+    for (const end of ["execution_success", "execution_error", "execution_interrupted"])
+        app.api.addEventListener(end, ({ detail }) => runs.ended.push(detail.prompt_id));
+}"""
+
 
 class Canvas:
     def __init__(self, host, page):
@@ -32,21 +49,44 @@ class Canvas:
         usual = {"Comfy.VueNodes.Enabled": False, "Comfy.ColorPalette": "dark"}
         usual["LiteGraph.Canvas.MaximumFps"] = 10  # Without a GPU, drawing takes a whole core.
         self.host.call("/settings", {"Comfy.TutorialCompleted": True, **usual, **settings})
-        self.reload()
+        self._visit()
         self.load(text)
 
     def reload(self):
+        self.pause()  # The frontend saves its draft after a pause.
+        self._visit()
+
+    def pause(self, milliseconds=1000):
+        """On the page's clock, so that its shorter timers have fired however busy it is."""
+        self.page.evaluate("(time) => new Promise((end) => setTimeout(end, time))", milliseconds)
+
+    def _visit(self):
         self.page.goto(self.host.url)
         self.page.wait_for_function("() => window.app?.extensionManager?.workflow.activeWorkflow")
         self.page.wait_for_load_state("networkidle")
+        self.page.evaluate(WATCH_RUNS)
         # The frontend logs faults of its own as it starts. From here on, every error counts.
         self.errors[:] = [error for error in self.errors if "atelier" in error.lower()]
 
     def load(self, text):
         self.page.evaluate("() => app.graph.clear()")
-        file = {"name": "poem.json", "mimeType": "application/json", "buffer": text.encode()}
+        self.open_tab("poem.json", text)
+
+    def open_tab(self, name, text):
+        file = {"name": name, "mimeType": "application/json", "buffer": text.encode()}
+        self.page.evaluate(
+            """() => {
+                const load = app.loadGraphData;
+                window.loaded = new Promise((end) => {
+                    app.loadGraphData = (...given) => {
+                        app.loadGraphData = load;
+                        return load.apply(app, given).finally(end);
+                    };
+                });
+            }"""
+        )
         self.page.set_input_files("#comfy-file-input", file)
-        self.page.wait_for_function("() => app.graph.nodes.length")
+        self.page.evaluate("() => window.loaded")
 
     def set(self, node_type, **values):
         """Also inside a subgraph, and on that subgraph's node where it shows the widget."""
@@ -77,18 +117,23 @@ class Canvas:
         with self.page.expect_response("**/prompt") as response:
             self.page.get_by_test_id("queue-button").get_by_text("Run").click()
         entry = self.host.wait(response.value.json()["prompt_id"])
+        self.await_empty_queue()
         assert entry["status"]["status_str"] == ends_in, entry["status"]["messages"][-1]
         if ends_in == "error":  # The host's own report covers the canvas.
-            self.page.wait_for_timeout(1000)
+            self.pause()
             self.page.keyboard.press("Escape")
         return entry["outputs"]
 
     def await_empty_queue(self):
-        """Twice over, since one run may queue the next."""
-        for _ in range(2):
-            self.page.wait_for_timeout(700)
-            while any(self.host.call("/queue").values()):
-                self.page.wait_for_timeout(100)
+        """Until the page has heard the end of each of its runs, and has queued no further one."""
+        while True:
+            runs = self.page.evaluate("() => window.runs")
+            if not runs["sending"] and not any(self.host.call("/queue").values()):
+                unheard = set(runs["sent"]) - set(runs["ended"])
+                # A run that was taken off the queue has no end.
+                if not any(self.host.call(f"/history/{run}") for run in unheard):
+                    return
+            self.page.wait_for_timeout(50)
 
     def look_at(self, node_type):
         """Close enough for its text to be drawn."""
@@ -106,7 +151,7 @@ class Canvas:
 
     def screenshot(self, name):
         self.page.mouse.move(0, 0)
-        self.page.wait_for_timeout(1000)
+        self.pause(500)
         self.page.screenshot(path=WORK / "screenshots" / f"{name}.png")
 
 
