@@ -43,6 +43,7 @@ class LentSheet:
     latent_grid: Grid
     layers: list[LentLayer] = field(default_factory=list)
     frame: int = 0
+    _tokens: dict[Grid, Tensor] = field(default_factory=dict)
 
     @property
     def coarse(self) -> Grid:
@@ -55,8 +56,10 @@ class LentSheet:
 
     def tokens(self, grid: Grid) -> Tensor:
         """[rows, columns]: which tokens show the character."""
-        covered = adaptive_avg_pool2d(self.mask[None], grid)[0]
-        return covered >= min(0.1, float(covered.max()))
+        if grid not in self._tokens:
+            covered = adaptive_avg_pool2d(self.mask[None], grid)[0]
+            self._tokens[grid] = covered >= min(0.1, float(covered.max()))
+        return self._tokens[grid]
 
     def attend(
         self, q: Tensor, k: Tensor, v: Tensor, attention: Attention, layout: Layout | None = None
@@ -84,6 +87,10 @@ class Following:
         """Before each call of the model. `has_prompt` has an entry for each pass in its batch."""
         self._has_prompt, self._layer = has_prompt, 0
         self._offsets = self._locator.offsets() if noise <= LAYOUT_HAS_FORMED else None
+        self._log_regions = [
+            self._locator.region(place, offsets).log().clamp(min=_HIDDEN)
+            for place, offsets in enumerate(self._offsets or ())
+        ]
 
     def attend(
         self, q: Tensor, k: Tensor, v: Tensor, attention: Attention, layout: Layout | None = None
@@ -112,11 +119,8 @@ class Following:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The keys and values with the sheets', and a bias [panels, queries, keys]."""
         assert self._offsets
-        keys, values, biases = (
-            [k],
-            [v],
-            [q.new_zeros(len(q), q.shape[-2], 1).expand(-1, -1, k.shape[-2])],
-        )
+        keys, values = [k], [v]
+        biases = [q.new_zeros(len(q), q.shape[-2], 1).expand(-1, -1, k.shape[-2])]
         scale = torch.tensor(grid) / torch.tensor(self._locator.grid)
         for place, (layer, offsets) in enumerate(zip(lent, self._offsets, strict=True)):
             key, value = (x.to(k).expand(len(k), *x.shape[1:]) for x in (layer.keys, layer.values))
@@ -127,8 +131,8 @@ class Following:
                 key = layout.move(key, frames, offsets * scale.to(offsets.device))
                 weight = _WEIGHT_OF_EACH
             bias = q.new_full((len(q), q.shape[-2]), math.log(self._likeness * weight))
-            nearness = interpolate(self._locator.region(place, offsets), grid).flatten(1)
-            bias[:, layout.image.start : layout.image.stop] += nearness.log().clamp(min=_HIDDEN)
+            nearness = interpolate(self._log_regions[place], grid).flatten(1)
+            bias[:, layout.image.start : layout.image.stop] += nearness
             keys.append(key)
             values.append(value)
             biases.append(bias[..., None].expand(-1, -1, count))
