@@ -20,7 +20,7 @@ def host(tmp_path_factory, endpoints_file):
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options()  # Only a failing test waits this long.
+    expect.set_options(timeout=60_000)  # Only a failing test waits this long.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=find_browser(), args=["--disable-quic"])
 
