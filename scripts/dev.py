@@ -60,7 +60,9 @@ def _test(options: list[str]) -> None:
     _check_types()
     # Two workers, each with its own ComfyUI and half of the cores.
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 2) // 2))}
-    pytest = [str(PYTHON), "-m", "pytest", "-n2", "--dist=loadfile", *options]
+    # Left to itself, xdist starts the files with few but long tests last, and a worker sits idle.
+    workers = ["-n2", "--dist=loadfile", "--no-loadscope-reorder"]
+    pytest = [str(PYTHON), "-m", "pytest", *workers, *options]
     subprocess.run(pytest, check=True, cwd=ROOT, env=threads | dict(os.environ))
 
 

@@ -49,6 +49,8 @@ class Canvas:
         usual = {"Comfy.VueNodes.Enabled": False, "Comfy.ColorPalette": "dark"}
         usual["LiteGraph.Canvas.MaximumFps"] = 10  # Without a GPU, drawing takes a whole core.
         self.host.call("/settings", {"Comfy.TutorialCompleted": True, **usual, **settings})
+        # The frontend reads the history after each run, and other tests leave whole tensors in it.
+        self.host.call("/history", {"clear": True})
         self._visit()
         self.load(text)
 
