@@ -57,6 +57,12 @@ window.addEventListener(
   { capture: true },
 );
 
+// The subgraph nodes that a node is folded into, the outermost first.
+export function enclosingNodes(executionId) {
+  const path = String(executionId).split(":");
+  return path.slice(1).map((_, depth) => findNode(path.slice(0, depth + 1).join(":")));
+}
+
 // Inside a subgraph, an id is the path of node ids down to the node, such as "12:3".
 export function findNode(executionId) {
   let node;

@@ -16,7 +16,7 @@ let fault;
 
 const activeWorkflow = () => app.extensionManager.workflow.activeWorkflow;
 
-// `listener` gets the node and the event's details.
+// `listener` gets the node, the event's details, and the node's id in the run.
 export function onRun(kind, listener) {
   listeners[kind].push(listener);
 }
@@ -53,7 +53,7 @@ export async function cancelRun(id) {
 
 function notify(kind, executionId, details) {
   const node = findNode(executionId);
-  if (node) for (const listener of listeners[kind]) listener(node, details);
+  if (node) for (const listener of listeners[kind]) listener(node, details, executionId);
 }
 
 async function deliver(kind, executionId, details, runId = runningId) {

@@ -1,5 +1,7 @@
 """What can be known before the first slow step is found before it, and shown where to mend it."""
 
+import json
+import re
 import uuid
 
 import pytest
@@ -94,3 +96,28 @@ def test_the_remedy_shows_in_the_node_that_must_change_and_cards_stay(canvas, se
     server.reset()
     canvas.run()
     expect(faults).to_have_count(0)
+
+
+@pytest.mark.parametrize("nodes_2", [False, True], ids=["classic", "nodes 2.0"])
+def test_a_folded_loaders_fault_shows_on_its_subgraph_node(canvas, server, nodes_2):
+    def heights():
+        return [each["size"][1] for each in canvas.saved()["nodes"]]
+
+    open_runnable(canvas, "poem_book", **{"Comfy.VueNodes.Enabled": nodes_2})
+    canvas.set("AtelierEmbedder", model="../up")
+    faults, before = canvas.page.locator(".atelier-fault").filter(visible=True), canvas.api_form()
+    usual = heights()
+    canvas.run(ends_in="error")
+    expect(faults).to_contain_text(re.compile("Embedder: .*not a model name"))
+    canvas.screenshot(f"folded-fault-{'nodes2' if nodes_2 else 'classic'}")
+    saved = json.dumps(canvas.saved())
+    assert nodes_2 or heights() == usual  # It covers no other node.
+
+    canvas.set("AtelierEmbedder", model=SMALL.text_embedder)
+    with server.holding_replies():
+        canvas.page.get_by_role("button", name="Paint changes").dispatch_event("click")
+        expect(faults).to_have_count(0)
+        canvas.host.call("/interrupt", {})
+    canvas.await_empty_queue()
+    canvas.load(saved)
+    assert canvas.api_form() == before

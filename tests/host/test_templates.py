@@ -140,6 +140,12 @@ def test_each_blueprint_can_be_added_from_the_node_list(canvas):
 
 
 @every_workflow
+def test_no_template_trades_results_for_speed_by_pruning(name):
+    nodes = json.loads(shipped(f"api/{name}")).values()
+    assert not any(node["inputs"].get("prune") for node in nodes)
+
+
+@every_workflow
 def test_a_form_names_widgets_and_outputs_that_exist(name):
     saved = json.loads(shipped(name))
     nodes, form = {str(n["id"]): n for n in saved["nodes"]}, saved["extra"].get("linearData", {})
