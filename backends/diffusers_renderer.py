@@ -1,5 +1,7 @@
 """Renders batches of prompts with a diffusers SD1.5 or SDXL pipeline, for the commands."""
 
+import copy
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -20,6 +22,7 @@ from ..core.conditioning import stack_prompts
 from ..core.errors import InputError, ModelError
 from ..core.pictures import Picture, RenderJob, Sheet, with_references
 from ..core.protocols import Runtime
+from ..core.pruning import SKETCH_STEPS, check_sketchable
 from ..core.render_settings import RenderSettings
 from ..core.words import unescaped
 from .devices import WORKING_BYTES
@@ -27,6 +30,7 @@ from .extras import needs_extra
 
 _BATCH, _REMEMBERED_SHEETS = 4, 8
 _PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
+_DRAWS_NOISE = re.compile("ancestral|sde|lcm|tcd|ddpm", re.IGNORECASE)
 
 
 class DiffusersRenderer:
@@ -79,6 +83,20 @@ class DiffusersRenderer:
         described = {"Negative prompt": own.negative, "Steps": own.steps, "CFG scale": own.cfg}
         described["Sampler"] = type(self.pipeline.scheduler).__name__
         return [Picture(images[job], job, described) for job in jobs]
+
+    def for_sketches(self) -> "DiffusersRenderer":
+        from diffusers import EulerDiscreteScheduler
+
+        scheduler = self.pipeline.scheduler
+        name = f"{type(scheduler).__name__} {scheduler.config.get('algorithm_type', '')}".strip()
+        check_sketchable(self._settings.steps, name, bool(_DRAWS_NOISE.search(name)))
+        twin = copy.copy(self)
+        twin._settings = self._settings.model_copy(update={"steps": SKETCH_STEPS})
+        # Spaced in the usual way, so few steps would start well below the full noise.
+        euler = EulerDiscreteScheduler.from_config(scheduler.config, timestep_spacing="trailing")
+        twin.pipeline = copy.copy(self.pipeline)
+        twin.pipeline.scheduler = euler
+        return twin
 
     def _patch(self, batch: list[RenderJob]) -> AbstractContextManager[None]:
         if not (batch[0].sheets and self.sheets.likeness):

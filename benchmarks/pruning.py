@@ -1,4 +1,4 @@
-"""The work that early sketches save in Expand Prompt and in the retry loop, and what they lose.
+"""The work that sketches save in Expand Prompt and in the retry loop, and what they lose.
 
 The trained painters run in a real ComfyUI, for 28 steps. Work is counted in steps of one picture,
 since these painters decode for free. A full decoding is counted as one step, which is about SDXL's
@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from prompt_atelier.evaluators import retry as loop
 from prompt_atelier.methods.poet import settings
 from scripts.host import Host
 from testbed.graphs import node
@@ -55,7 +54,7 @@ def _expanding(host: Host, family: str, seeds: range) -> dict[str, Any]:
         outputs = host.run(graph)
         found = [outputs[f"set {seed}"]["report"][0] for seed in seeds]
         candidates = [each for own in found for each in own["kept"] + own["dropped"]]
-        work.append(_work(host, graph, candidates, len(settings.PRUNING) if prune else 0))
+        work.append(_work(host, graph, candidates, prune))
         gains.append(fmean(own["after"]["icad"] - own["before"]["icad"] for own in found))
     return {
         "case": f"{family}, Expand Prompt",
@@ -88,7 +87,7 @@ def _retrying(host: Host, family: str, cases: dict[int, retry.Brief]) -> dict[st
         graph = studio(family, steps=_STEPS)
         found = retry.reports(host, graph, cases, prune=prune)
         attempts = [each for own in found for each in own["attempts"]]
-        work.append(_work(host, graph, attempts, len(loop.PRUNING) if prune else 0))
+        work.append(_work(host, graph, attempts, prune))
         met.append(round(fmean(own["passed"] for own in found), 2))
     return {
         "case": f"{family}, the loop",
@@ -98,10 +97,9 @@ def _retrying(host: Host, family: str, cases: dict[int, retry.Brief]) -> dict[st
     }
 
 
-def _work(host: Host, graph: Any, pictures: list[Any], looks_at_each: int) -> dict[str, float]:
-    """Every picture is charged every look, though some were dropped before the last."""
+def _work(host: Host, graph: Any, pictures: list[Any], prune: bool) -> dict[str, float]:
     steps = passes_through_the_model(host, graph) / _PASSES_IN_A_STEP
-    decodings, looks = sum(each["finished"] for each in pictures), looks_at_each * len(pictures)
+    decodings, looks = sum(each["finished"] for each in pictures), len(pictures) if prune else 0
     return {name: steps + decodings + cost * looks for name, cost in _LOOKS.items()}
 
 

@@ -75,7 +75,10 @@ class _Job:
         embedder.check("texts", "images")
         if arguments.traits is None:
             embedder.check("tokens")
-        return Models(writer, embedder, options.make_renderer(arguments, runtime))
+        renderer = options.make_renderer(arguments, runtime)
+        if self._settings.prune:
+            renderer.for_sketches()  # It may refuse, before the first pictures are painted.
+        return Models(writer, embedder, renderer)
 
     def __call__(self, prompt: str) -> Record:
         from ..core.pictures import images_of, jobs_for

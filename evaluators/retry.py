@@ -11,8 +11,8 @@ from ..core.protocols import Renderer
 from ..core.pruning import render_promising
 from ..core.seeds import consecutive_seeds
 
-PRUNING = {0.6: 1.0}
-"""After each share of the steps, how near to passing a sketch must be, from 0 to 1."""
+# About a third of the seeds that would pass have a sketch that fails, so more seeds are tried.
+_SEEDS_FOR_EACH_WHEN_PRUNING = 1.5
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,22 @@ def render_until_passed(
     """Each attempt as it is judged, on a seed of its own.
 
     Once each prompt has been tried, `revise` gives the next. Without it, they come round again.
-    With `prune`, an attempt whose sketch fails is not finished. If none passes, the nearest is.
+    With `prune`, a seed whose sketch fails is not painted. If all fail so, the nearest is.
     """
     if not (prompts := [prompt for prompt in prompts if prompt.strip()]):
         raise InputError("There is no prompt to render. Type one, or connect some.")
     tried: list[Judged] = []
-    for prompt, own_seed in zip(cycle(prompts), consecutive_seeds(seed, budget)):
+    seeds = int(_SEEDS_FOR_EACH_WHEN_PRUNING * budget) if prune else budget
+    for prompt, own_seed in zip(cycle(prompts), consecutive_seeds(seed, seeds)):
         if revise and len(tried) >= len(prompts):
             prompt = revise(tried)
         tried.append(_attempt(RenderJob(prompt, own_seed), renderer, judge, prune))
         yield tried[-1]
-        if tried[-1].verdict.passed:
+        finished = [each for each in tried if not each.picture.is_sketch]
+        if tried[-1].verdict.passed or len(finished) == budget:
             return
-    if (nearest := max(tried, key=lambda each: each.merit)).picture.is_sketch:
+    if all(each.picture.is_sketch for each in tried):
+        nearest = max(tried, key=lambda each: each.merit)
         yield _attempt(nearest.picture.job, renderer, judge, prune=False)
 
 
@@ -66,10 +69,10 @@ def best_place(tried: Sequence[Judged]) -> int:
 def _attempt(job: RenderJob, renderer: Renderer, judge: Judge, prune: bool) -> Judged:
     verdicts: list[Verdict] = []
 
-    def promising(sketches: list[Picture], share: float) -> list[int]:
-        verdicts[:] = judge.judge(images_of(sketches))
-        return [0] if verdicts[0].tie_break >= PRUNING[share] else []
+    def passing(sketches: list[Picture]) -> list[int]:
+        verdicts.extend(judge.judge(images_of(sketches)))
+        return [0] if verdicts[0].passed else []
 
-    [picture] = render_promising([job], renderer, list(PRUNING) if prune else [], promising)
+    [picture] = render_promising([job], renderer, passing) if prune else renderer.render([job])
     [verdict] = verdicts if picture.is_sketch else judge.judge([picture.image])
     return Judged(picture, verdict)

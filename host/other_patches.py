@@ -49,26 +49,3 @@ def _needing_one_batch(options: dict[str, Any]) -> Iterator[str]:
     for patch in [*options.get("patches", {}).get("attn1_patch", ()), *replacements]:
         owner = getattr(patch, "__qualname__", type(patch).__name__).partition(".")[0]
         yield _NODE_NAMES.get(owner, f"The self-attention patch {owner}")
-
-
-def keeps_state(model: Any) -> bool:
-    """Whether a patch may carry something from one call of the model to the next, as caches and
-    Self-Attention Guidance do. Such calls cannot be left out and made up for later.
-    """
-    options = model.model_options
-    hooks = (
-        "model_function_wrapper",
-        "sampler_post_cfg_function",
-        "sampler_calc_cond_batch_function",
-    )
-    inner = ("easycache", "patches", "patches_replace")
-    around_calls = (
-        WrappersMP.PREDICT_NOISE,
-        WrappersMP.CALC_COND_BATCH,
-        WrappersMP.DIFFUSION_MODEL,
-    )
-    return (
-        any(options.get(name) for name in hooks)
-        or any(options["transformer_options"].get(name) for name in inner)
-        or any(model.wrappers.get(kind) for kind in around_calls)
-    )

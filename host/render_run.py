@@ -1,13 +1,12 @@
 """Samples jobs in batches. A reference is sampled first and recorded, and then replayed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import comfy.model_management as memory
-import torch
 from cachetools import LRUCache
 from torch import Tensor
 
@@ -21,7 +20,6 @@ from .runtime import ComfyRuntime
 from .sampling import Sampling
 from .shared_sampling import Plan, SharedSampling, Trail, family_of
 from .sheet_sampling import encoded_sheet, following, recorded
-from .sketching import Beginning, Paused, resuming
 
 _LARGEST_BATCH = 8
 # On Flux at a megapixel, a character that fills its whole sheet takes 3.2 GB.
@@ -39,6 +37,8 @@ class Easel:
     start: Tensor
     attention: AttentionSettings = field(default_factory=AttentionSettings)
     sheets: SheetSettings = field(default_factory=SheetSettings)
+    task: str = "Rendering"
+    """What the progress bar calls the work."""
     lent: LRUCache[Sheet, LentSheet] = field(
         default_factory=lambda: LRUCache(_REMEMBERED_SHEETS_BYTES, lambda sheet: sheet.bytes)
     )
@@ -58,13 +58,10 @@ class RenderRun:
         easel: Easel,
         jobs: list[RenderJob],
         trails: Mapping[RenderJob, Trail] | None = None,
-        begun: Mapping[RenderJob, Beginning] | None = None,
-        pause_after: int = 0,
     ) -> None:
-        """With `pause_after`, it stops after that many steps, and adds what it has to `begun`."""
         self.latents: dict[RenderJob, Tensor] = {}
         self.trails = dict(trails or {})
-        self._easel, self._begun, self._pause_after = easel, begun or {}, pause_after
+        self._easel = easel
         self._runtime = ComfyRuntime()
         lenders = with_references(each for job in jobs for each in job.references)
         self._lenders = set(lenders)
@@ -143,20 +140,15 @@ class RenderRun:
         if self._has_references(first) or self._has_references(job):
             is_ready = all(each in self.trails for each in job.references)
             return self._has_references(first) and self._has_references(job) and is_ready
-        calls = {len(self._begun.get(each, Beginning()).outputs) for each in (first, job)}
-        is_alike = len(calls) == 1 and first.sheets == job.sheets
+        is_alike = first.sheets == job.sheets
         return is_alike and can_share_a_batch(self._positive(first), self._positive(job))
 
     def _sample(self, batch: list[RenderJob]) -> Tensor:
         if self._has_references(batch[0]):
             return self._sample_with_references(batch)
         model, positive = self._easel.model, stack_conditioning(list(map(self._positive, batch)))
-        if self._pause_after:
-            return self._sketch(batch, positive)
         if sheets := [self._lent[sheet] for sheet in self._followed(batch[0])]:
             model = following(model, sheets, self._easel.sheets.likeness)
-        elif batch[0] in self._begun:
-            model = resuming(model, [self._begun[job] for job in batch], records=False)
         return self._run(batch, model, positive)
 
     def _sample_with_references(self, batch: list[RenderJob]) -> Tensor:
@@ -178,38 +170,12 @@ class RenderRun:
         self.trails |= {batch[n]: trail for n, trail in trails.items()}
         return sampled
 
-    def _sketch(self, batch: list[RenderJob], positive: list[Any]) -> Tensor:
-        beginnings, estimates = [self._begun[job] for job in batch], []
+    def _run(self, batch: list[RenderJob], model: Any, positive: list[Any]) -> Tensor:
+        easel, steps = self._easel, self._easel.sampling.step_count
 
-        def pause(step: int, estimate: Tensor) -> None:
-            if step + 1 >= self._pause_after:
-                latents = self._easel.model.model.process_latent_out(estimate.float())
-                estimates.extend(latents.cpu().split(1))
-                raise Paused
-
-        with suppress(Paused):
-            model = resuming(self._easel.model, beginnings, records=True)
-            # A sampler that picks its own steps may end before the pause.
-            estimates.extend(self._run(batch, model, positive, pause).split(1))
-        for beginning, estimate in zip(beginnings, estimates, strict=True):
-            beginning.estimates[self._pause_after] = estimate
-        return torch.cat(estimates)
-
-    def _run(
-        self,
-        batch: list[RenderJob],
-        model: Any,
-        positive: list[Any],
-        watch: Callable[[int, Tensor], None] = lambda step, estimate: None,
-    ) -> Tensor:
-        easel = self._easel
-        steps = self._pause_after or easel.sampling.step_count
-        task = "Sketching" if self._pause_after else "Rendering"
-
-        def on_step(step: int, estimate: Tensor, *others: Any) -> None:
+        def on_step(step: int, *others: Any) -> None:
             done = len(self.latents) * steps + len(batch) * min(step + 1, steps)
-            self._runtime.progress(task, done, len(self._jobs) * steps)
-            watch(step, estimate)
+            self._runtime.progress(easel.task, done, len(self._jobs) * steps)
 
         prompts = positive, self._negatives[self._shown(batch[0])]
         return easel.sampling.run(model, easel.start, prompts, [j.seed for j in batch], on_step)

@@ -17,10 +17,8 @@ from .render_run import Easel, RenderRun
 from .runtime import ComfyRuntime
 from .sampling import Sampling
 from .shared_sampling import KEY, Trail, unpatched
-from .sketching import Beginning, can_sketch
 
 _REMEMBERED_TRAILS = 16
-_REMEMBERED_BEGINNINGS_BYTES = 2 << 30
 
 _Key = tuple[RenderJob, AttentionSettings | SheetSettings | None]
 
@@ -38,13 +36,10 @@ class ComfyRenderer:
         model = unpatched(model) if is_patched else model
         self._easel = Easel(model, clip, vae, sampling, sampling.start(model, vae))
         self._sketch_vae = sketch_vae or vae
-        self.can_sketch = can_sketch(model, sampling.step_count)
         self._pixels = self._easel.start.shape[-2:].numel() * vae.spacial_compression_encode() ** 2
         self._kept: LRUCache[_Key, Image] = LRUCache(max(1, limits.RENDERED_PIXELS // self._pixels))
         self._trails: LRUCache[_Key, Trail] = LRUCache(_REMEMBERED_TRAILS)
-        self._begun: LRUCache[RenderJob, Beginning] = LRUCache(
-            _REMEMBERED_BEGINNINGS_BYTES, lambda beginning: beginning.bytes
-        )
+        self._sketches: LRUCache[_Key, Image] = LRUCache(self._kept.maxsize)
 
     def with_attention(
         self, attention: AttentionSettings, sheets: SheetSettings
@@ -63,20 +58,14 @@ class ComfyRenderer:
                 images[job] = self._kept[self._key(job)] = _decoded(self._easel.vae, latents[job])
         return [Picture(images[job], job, self.settings) for job in jobs]
 
-    def sketch(self, jobs: Sequence[RenderJob], share: float) -> list[Picture]:
-        """For jobs without references or sheets. `render` goes on from here."""
-        self._check_size(jobs)
-        steps = max(1, round(share * self._easel.sampling.step_count))
-        # Copies, since a run that fails or is cancelled leaves them half written.
-        begun = {job: copy.deepcopy(self._begun.get(job, Beginning())) for job in jobs}
-        if missing := [job for job in begun if steps not in begun[job].estimates]:
-            RenderRun(self._easel, missing, begun=begun, pause_after=steps).finish()
-            self._begun.update(begun)
-        images = (_decoded(self._sketch_vae, begun[job].estimates[steps]) for job in jobs)
-        return [
-            Picture(image, job, self.settings, is_sketch=True)
-            for image, job in zip(images, jobs, strict=True)
-        ]
+    def for_sketches(self) -> "ComfyRenderer":
+        """For jobs without references or sheets."""
+        twin, sampling = copy.copy(self), self._easel.sampling.for_sketches(self._easel.model)
+        twin._easel = replace(
+            self._easel, vae=self._sketch_vae, sampling=sampling, task="Sketching"
+        )
+        twin._kept, twin.settings = self._sketches, sampling.described()
+        return twin
 
     def _check_size(self, jobs: Sequence[RenderJob]) -> None:
         pixels, remedy = len(jobs) * self._pixels, "Ask for fewer or smaller pictures."
@@ -92,8 +81,7 @@ class ComfyRenderer:
         known = {
             job: self._trails[self._key(job)] for job in lenders if self._key(job) in self._trails
         }
-        begun = {job: self._begun[job] for job in jobs if job in self._begun}
-        run = RenderRun(self._easel, jobs, known, begun)
+        run = RenderRun(self._easel, jobs, known)
         run.finish()
         self._trails.update({self._key(job): trail for job, trail in run.trails.items()})
         return run.latents

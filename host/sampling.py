@@ -1,7 +1,7 @@
 """The Renderer's settings, and one run of the host's sampler with them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import comfy.sample
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..core.errors import InputError
+from ..core.pruning import SKETCH_STEPS, check_sketchable
 
 # These draw no noise after the start. Others draw it for the whole batch from one seed, so with
 # them each picture is sampled alone.
@@ -91,16 +92,13 @@ class Sampling:
         on_step: Callable[..., None],
     ) -> Tensor:
         """A latent for each seed. `prompts` are the encoded positive and negative ones."""
-        stock = comfy.samplers.KSampler(
-            model, self.steps, model.load_device, self.sampler_name, self.scheduler, self.denoise
-        )
         noise = torch.cat([comfy.sample.prepare_noise(start, seed) for seed in seeds])
         return comfy.sample.sample_custom(
             model,
             noise,
             self.cfg,
-            self.sampler or comfy.samplers.sampler_object(self.sampler_name),
-            stock.sigmas if self.sigmas is None else self.sigmas,
+            self._sampler,
+            self._sigmas(model),
             _with_extras(prompts[0], self.conditioning),
             _with_extras(prompts[1], self.negative_conditioning),
             start.expand_as(noise),
@@ -109,6 +107,28 @@ class Sampling:
             disable_pbar=True,
             seed=seeds[0],
         )
+
+    def for_sketches(self, model: Any) -> "Sampling":
+        """Euler's method, on a few of the same noise levels."""
+        function = getattr(self._sampler, "sampler_function", None)
+        known = {comfy.samplers.sampler_object(each).sampler_function: each for each in _BATCHABLE}
+        check_sketchable(self.step_count, str(self.described()["Sampler"]), function not in known)
+        # CFG++ samplers take a much lower cfg.
+        name = "euler_cfg_pp" if known[function].endswith("cfg_pp") else "euler"
+        sigmas = self._sigmas(model)
+        places = torch.linspace(0, len(sigmas) - 1, SKETCH_STEPS + 1).round().long()
+        return replace(self, sampler=None, sampler_name=name, sigmas=sigmas[places])
+
+    @property
+    def _sampler(self) -> Any:
+        return self.sampler or comfy.samplers.sampler_object(self.sampler_name)
+
+    def _sigmas(self, model: Any) -> Tensor:
+        if self.sigmas is not None:
+            return self.sigmas
+        return comfy.samplers.KSampler(
+            model, self.steps, model.load_device, self.sampler_name, self.scheduler, self.denoise
+        ).sigmas
 
 
 def _with_extras(encoded: list[Any], extra: list[Any] | None) -> list[Any]:

@@ -18,7 +18,7 @@ from ..host.images import to_batch, to_pillow
 from ..host.runtime import ComfyRuntime
 from . import sockets
 from .base import AtelierNode, PictureNode
-from .preflight import Inputs, NotKnownYet, if_known
+from .preflight import Inputs, NotKnownYet, Preflight, if_known
 from .sockets import card, text_input, text_output
 
 if TYPE_CHECKING:
@@ -94,7 +94,9 @@ class AtelierDraftChecks(AtelierNode):
             description="Lists what a picture of your prompt must show, for you to edit.",
             is_output_node=True,
             inputs=[
-                sockets.LanguageModelSocket.Input("language_model", tooltip="Drafts the checks."),
+                sockets.LanguageModelSocket.Input(
+                    "language_model", lazy=True, tooltip="Drafts the checks."
+                ),
                 text_input("prompt", "What you asked for.", multiline=True, default=EXAMPLE_PROMPT),
                 text_input(
                     "checks",
@@ -116,6 +118,17 @@ class AtelierDraftChecks(AtelierNode):
         if place > 1 or (place == 1 and not given["checks"].strip()):
             raise NotKnownYet
         return given.all(("prompt", "checks")[place])
+
+    @classmethod
+    def check(cls, given: Inputs) -> None:
+        if not given["checks"].strip():
+            given["language_model"].check()
+
+    @classmethod
+    def check_lazy_status(cls, checks: str, **others: Any) -> list[str]:
+        """With typed checks, the language model is not even loaded."""
+        Preflight.once(AtelierNode)
+        return [] if checks.strip() else ["language_model"]
 
     @classmethod
     def run(cls, language_model: Any, prompt: str, checks: str) -> io.NodeOutput:

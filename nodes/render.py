@@ -78,7 +78,7 @@ class AtelierRenderer(AtelierNode):
                 io.Vae.Input(
                     "sketch_vae",
                     optional=True,
-                    tooltip="A quick VAE such as taesdxl, for the early looks that prune takes.",
+                    tooltip="A quick VAE such as taesdxl, for the sketches that prune makes.",
                 ),
             ],
             outputs=[

@@ -104,6 +104,7 @@ class AtelierRetry(AtelierNode):
                 send("cards", running_node(), atelier_cards=cards)  # They outlast a Cancel.
         place = best_place(tried)
         picture, verdict = tried[place].picture, tried[place].verdict
+        seeds_tried = len({each.picture.job for each in tried})
         image, skipped = to_batch(picture.image), ExecutionBlocker(None)
         return sockets.result(
             image if verdict.passed else skipped,
@@ -113,7 +114,7 @@ class AtelierRetry(AtelierNode):
             skipped if verdict.passed else image,
             verdict.passed,
             _report(tried[place]) | {"attempts": list(map(_report, tried))},
-            cards=[outcome_card(verdict, _number(tried, place), given["budget"]), *cards],
+            cards=[outcome_card(verdict, _number(tried, place), seeds_tried), *cards],
         )
 
 

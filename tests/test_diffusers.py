@@ -7,8 +7,9 @@ import torch
 from prompt_atelier.attention.consistent import sample_tokens
 from prompt_atelier.attention.settings import AttentionSettings
 from prompt_atelier.backends.diffusers_renderer import DiffusersRenderer
-from prompt_atelier.core.errors import ModelError
+from prompt_atelier.core.errors import InputError, ModelError
 from prompt_atelier.core.pictures import RenderJob, Sheet, images_of
+from prompt_atelier.core.pruning import render_promising
 from prompt_atelier.core.render_settings import RenderSettings
 from testbed.stage.captions import USUAL_LOOK
 from testbed.stage.world import Figure, picture
@@ -115,3 +116,15 @@ def test_a_panel_follows_its_sheet_alone_or_in_any_batch(renderer, tmp_path):
     alone, together = last_estimates([job]), last_estimates([replace(job, seed=2), job])
     plain = last_estimates([replace(job, sheets=())])
     assert (alone - plain).abs().max() > 10 * (alone - together).abs().max()
+
+
+def test_a_sketch_takes_six_steps_and_leaves_the_renderer_as_it_was(renderer, runtime):
+    slow = DiffusersRenderer(renderer.name, SETTINGS.model_copy(update={"steps": 16}), runtime)
+    jobs, calls = [RenderJob("a fox", 0), RenderJob("an owl", 1)], []
+    alone = pixels(slow, jobs[1:])
+    slow.pipeline.unet.register_forward_hook(lambda *_: calls.append(1))
+    sketch, finished = render_promising(jobs, slow, lambda sketches: [1])
+    assert (sketch.is_sketch, finished.is_sketch, len(calls)) == (True, False, 6 + 16)
+    assert (np.array(finished.image) == alone[0]).all()
+    with pytest.raises(InputError, match="saves nothing at 5 steps"):
+        renderer.for_sketches()

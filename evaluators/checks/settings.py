@@ -23,6 +23,6 @@ class RetrySettings(Settings):
     )
     prune: bool = Field(
         default=False,
-        description="Check an early sketch, and do not finish one that fails. It needs 16 steps or "
-        "more, and suits counts and positions, not lettering or fine detail.",
+        description="Check a quick sketch first, and do not paint a seed that fails it. It needs "
+        "16 steps or more, and suits counts and positions, not lettering or fine detail.",
     )

@@ -11,12 +11,12 @@ from ...core import limits
 from ...core.errors import InputError
 from ...core.pictures import Picture, images_of
 from ...core.protocols import Embedder, Embeddings, LanguageModel, Progress, Renderer
-from ...core.pruning import render_promising
+from ...core.pruning import render_promising, sketcher_of
 from ...evaluators.diversity import SetMeasures, measure_set
 from .candidates import Brief
 from .proposal import Proposal, propose
 from .select import divergence, filter_scores, select
-from .settings import PRUNING, ExpansionSettings
+from .settings import ExpansionSettings
 
 _Shown = tuple[str, Sequence[Image]]
 
@@ -40,7 +40,7 @@ class Scored:
     fidelity: float
     truncated: bool
     finished: bool
-    """If not, it was dropped early, and its scores are those of a sketch."""
+    """If not, it was only sketched, and its scores are the sketch's."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ def expand_prompt(
     """`first_images` are the pictures of the unchanged prompt, which the new set is measured by."""
     settings = settings or ExpansionSettings()
     check_expansion(settings, len(first_images))
+    if settings.prune:
+        sketcher_of(models.renderer)  # It may refuse, before any request is paid for.
     progress("Writing prompts", 0, 1)
     proposal = propose(brief, models.language_model, settings, seed)
     progress("Writing prompts", 1, 1)
@@ -130,14 +132,14 @@ def choose(
 
 
 def _painted(proposal: Proposal, models: Models, settings: ExpansionSettings) -> list[Picture]:
-    def promising(sketches: list[Picture], share: float) -> list[int]:
+    def promising(sketches: list[Picture]) -> list[int]:
         vectors, _, _, scores = _measured(proposal.brief, sketches, models.embedder, settings)
-        spare = round(PRUNING[share] * (settings.candidates - settings.keep))
-        return select(scores, vectors, settings.keep + spare, settings.spread)
+        return select(scores, vectors, settings.keep, settings.spread)
 
     jobs = [candidate.job for candidate in proposal.candidates]
-    shares = list(PRUNING) if settings.prune and len(jobs) > settings.keep else []
-    return render_promising(jobs, models.renderer, shares, promising)
+    if settings.prune and len(jobs) > settings.keep:
+        return render_promising(jobs, models.renderer, promising)
+    return models.renderer.render(jobs)
 
 
 def _measured(

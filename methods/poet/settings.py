@@ -9,8 +9,6 @@ from ...core.settings import Settings
 
 WEIGHT_DECAY = 0.1
 BEST_RATING = 7
-PRUNING = {0.5: 0.0}
-"""After each share of the steps, the share of the surplus candidates that goes on."""
 
 
 class InversionSettings(Settings):
@@ -86,8 +84,8 @@ class ExpansionSettings(Settings):
     )
     prune: bool = Field(
         default=False,
-        description="Choose from half-painted sketches, and finish only those that are kept. It is "
-        "quicker, but the set is less varied. It needs ComfyUI, and 16 steps or more.",
+        description="Choose from quick sketches, and paint only those that are kept. It is "
+        "quicker, and the set may be less varied. It needs 16 steps or more.",
     )
 
 

@@ -68,11 +68,9 @@ def test_only_a_picture_that_passes_is_saved_and_a_hopeless_line_costs_no_render
     assert passes_through_the_model(host, graph) == 0
 
 
-@pytest.mark.parametrize(
-    ("family", "sampler"), [("SD15", "dpmpp_2m"), ("SD15", "dpmpp_2s_ancestral"), ("Flux", "euler")]
-)
+@pytest.mark.parametrize(("family", "sampler"), [("SD15", "dpmpp_2m"), ("Flux", "euler")])
 def test_a_picture_that_survives_pruning_equals_its_job_alone(host, server, family, sampler):
-    server.script, graph = writer.server_script, studio(family, sampler_name=sampler, steps=16)
+    server.script, graph = writer.server_script, studio(family, sampler_name=sampler, steps=24)
     graph["first"] = node("EmptyImage", width=64, height=64, batch_size=1, color=0)
     models = {
         "language_model": ["writer", 0],
@@ -89,18 +87,32 @@ def test_a_picture_that_survives_pruning_equals_its_job_alone(host, server, fami
     [found], pruned = outputs["set"]["report"], passes_through_the_model(host, graph)
     assert not all(each["finished"] for each in found["dropped"])
 
-    alone, last = studio(family, sampler_name=sampler, steps=16), found["kept"][-1]
+    alone, last = studio(family, sampler_name=sampler, steps=24), found["kept"][-1]
     job = {"prompt": last["prompt"], "seed": last["seed"], "count": 1}
     alone["one"] = node("AtelierRender", renderer=["renderer", 0], **job)
     [expected] = host.run(alone | {"out": node("ShowTensor", images=["one", 0])})["out"]["values"]
     assert (torch.tensor(outputs["out"]["values"][-1]) - torch.tensor(expected)).abs().max() < 0.005
-    assert pruned < 4.5 * passes_through_the_model(host, alone)
+    assert (pruned, passes_through_the_model(host, alone)) == (2 * (5 * 6 + 2 * 24), 2 * 24)
 
 
 def test_a_pruned_loop_finishes_the_nearest_when_none_passes(host):
-    graph = studio("SD15") | {"loop": retry("a fox", "9 foxes", 0, budget=3, prune=True)}
+    graph = studio("SD15") | {"loop": retry("a fox", "9 foxes", 0, budget=2, prune=True)}
+    passes_through_the_model(host, graph)
     [found] = host.run(graph)["loop"]["report"]
     assert [each["finished"] for each in found["attempts"]] == [False, False, False, True]
+    assert passes_through_the_model(host, graph) == 2 * (3 * 6 + 20)
+
+
+@pytest.mark.parametrize(
+    ("sampling", "message"),
+    [
+        ({"steps": 8}, "saves nothing at 8 steps"),
+        ({"sampler_name": "euler_ancestral"}, "euler_ancestral.*such as euler"),
+    ],
+)
+def test_pruning_is_refused_where_it_cannot_help(host, sampling, message):
+    with pytest.raises(RunError, match=message):
+        host.run(studio("SD15", **sampling) | {"loop": retry("a fox", "a fox", 0, prune=True)})
 
 
 def test_an_artist_edits_drafted_checks_and_sees_each_attempt(canvas, server):
@@ -122,3 +134,11 @@ def test_an_artist_edits_drafted_checks_and_sees_each_attempt(canvas, server):
     canvas.reload()
     expect(result).to_contain_text("None of 2 passed")
     assert not canvas.errors, json.dumps(canvas.errors)
+
+
+def test_typed_checks_load_no_language_model(host):
+    missing = node("AtelierLanguageModel", endpoint="local", model="no/such", keep_loaded=False)
+    typed = node("AtelierDraftChecks", language_model=["model", 0], prompt="owls", checks="2 owls")
+    assert host.run({"model": missing, "draft": typed})["draft"]["report"] == [
+        {"checks": ["2 owls"]}
+    ]
