@@ -19,9 +19,13 @@ if TYPE_CHECKING:
 _TYPES = {"integer": int, "number": float, "string": str}
 
 
-def add_settings(parser: argparse.ArgumentParser, title: str, settings: type[Settings]) -> None:
+def add_settings(
+    parser: argparse.ArgumentParser, title: str, settings: type[Settings], *only: str
+) -> None:
     group = parser.add_argument_group(title)
     for option in settings.options():
+        if only and option.name not in only:
+            continue
         kind: dict[str, Any] = (
             {"action": argparse.BooleanOptionalAction}
             if option.kind == "boolean"

@@ -1,27 +1,14 @@
 """`prompt-atelier size-score`: is the small object the larger one in each picture?"""
 
 import argparse
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..core.image_files import read_image
 from ..core.names import read_pair
 from . import options, size_options
 from .batch import Record, run_batch
 from .files import new_folder
-from .tables import listed_path, read_table
-
-
-@dataclass(frozen=True)
-class _Row:
-    number: int
-    image: str
-    small: str
-    big: str
-
-    def __str__(self) -> str:
-        return self.image
+from .picture_table import PictureRow, read_picture_table
 
 
 def register(subcommands: Any) -> None:
@@ -41,14 +28,13 @@ def register(subcommands: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..figures.overlay import draw_overlay
 
-    table = read_table(arguments.pairs, ("image", "small", "big"))
-    rows = [_Row(n, row["image"], row["small"], row["big"]) for n, row in enumerate(table, 1)]
+    rows = read_picture_table(arguments.pairs, "small", "big")
     scorers = size_options.Scorers(arguments, options.make_runtime(arguments))
     folder = arguments.out and new_folder(arguments.out, "overlays")
 
-    def job(row: _Row) -> Record:
-        pair = read_pair(row.small, row.big)
-        image = read_image(listed_path(arguments.pairs, row.image), whole=True)
+    def job(row: PictureRow) -> Record:
+        pair = read_pair(row.cells["small"], row.cells["big"])
+        image = row.picture()
         scorer = scorers(pair)
         [verdict] = scorer.judge([image])
         record = verdict.report() | scorer.report()

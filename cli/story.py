@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,8 +18,10 @@ from . import options
 from .files import read_optional, read_text
 
 if TYPE_CHECKING:
+    from ..core.judging import Judge
     from ..methods.poemtale.segment import Segmentation
     from ..methods.poemtale.story.document import Story
+    from ..methods.poemtale.story.studio import Studio
     from ..methods.poemtale.story.updating import Updated
     from ..methods.poemtale.story.writing import Written
 
@@ -112,14 +114,27 @@ class Teller:
     def painted(self, story: Story, takes: Path) -> Iterator[Story]:
         from ..methods.poemtale.story.painting import missing_takes, painted
         from ..methods.poemtale.story.sheets import with_sheets_for_all
-        from ..methods.poemtale.story.studio import Studio
 
         if self._sheets.paint_sheets:
             story = with_sheets_for_all(story, self._arguments.seed)
-        attention = self._attention.model_dump(exclude={"batch"})
-        painter = (
-            f"{derive_seed(self._arguments.render, repr(self._rendering), repr(attention)):08x}"
-        )
-        model = f"{derive_seed(self._arguments.render, repr(self._rendering)):08x}"
-        studio = Studio(takes, painter, self._attention.lenders, model, self._sheets.painter)
+        studio = self._studio(takes)
         return painted(story, studio, self.renderer if missing_takes(story, studio) else None)
+
+    def checked(
+        self, story: Story, takes: Path, judge_of: Callable[[str], Judge], budget: int
+    ) -> Iterator[Story]:
+        """For a story that is painted."""
+        from ..methods.poemtale.story.checking import checked
+
+        has_work = any(panel.is_unchecked(budget) for panel in story.panels)
+        renderer = self.renderer if has_work else None
+        return checked(story, self._studio(takes), renderer, judge_of, budget)
+
+    def _studio(self, takes: Path) -> Studio:
+        from ..methods.poemtale.story.studio import Studio
+
+        rendering = self._arguments.render, repr(self._rendering)
+        attention = self._attention.model_dump(exclude={"batch"})
+        painter = f"{derive_seed(*rendering, repr(attention)):08x}"
+        model = f"{derive_seed(*rendering):08x}"
+        return Studio(takes, painter, self._attention.lenders, model, self._sheets.painter)

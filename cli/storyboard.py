@@ -5,27 +5,34 @@ from __future__ import annotations
 import argparse
 import shutil
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core import limits
 from ..core.errors import InputError
 from ..core.files import whole_file
+from ..evaluators.checks.settings import RetrySettings
 from ..figures.settings import TRIMS, BookSettings, PageSettings
-from . import options, segment, story
+from . import options, segment, size_options, story
 from .batch import Record, run_batch
 from .files import check_writable, new_folder, read_text, save_pages
+from .judges import Judges
 
 if TYPE_CHECKING:
     from ..methods.poemtale.segment import Segmentation
     from ..methods.poemtale.story.document import Story
     from ..methods.poemtale.story.writing import Written
 
+_REMEDY = "Add --render."
+
 
 def register(subcommands: Any) -> None:
     parser = subcommands.add_parser("storyboard", help="Turn poems into captioned storyboards.")
-    story.add_flags(parser, must_render=False)
+    size_options.add_finder(story.add_flags(parser, must_render=False))
+    options.add_settings(parser, "panels' checks (with --render)", RetrySettings, "budget")
     options.add_out(parser, "storyboards")
     parser.add_argument(
         "--story",
@@ -52,16 +59,13 @@ class _Job:
         from ..figures.trim import read_trim
 
         self._arguments, self._file, self._takes = arguments, arguments.story, scratch
-        self._page, self._teller = (
-            options.read_settings(arguments, PageSettings),
-            story.Teller(arguments),
-        )
+        self._page = options.read_settings(arguments, PageSettings)
+        self._budget = options.read_settings(arguments, RetrySettings).budget
+        self._teller = story.Teller(arguments)
         self._design = None
         if arguments.book:
-            trim, settings = (
-                read_trim(arguments.book),
-                options.read_settings(arguments, BookSettings),
-            )
+            trim = read_trim(arguments.book)
+            settings = options.read_settings(arguments, BookSettings)
             self._design = Design(trim, settings, self._page.theme, self._page.font)
         if self._file:
             if len(arguments.poems) > 1:
@@ -75,7 +79,6 @@ class _Job:
         from ..figures.book import check_book
         from ..figures.typeset import check_drawable
         from ..methods.poemtale.story.document import read_story
-        from ..methods.poemtale.story.painting import shows_what_is_asked
         from ..methods.poemtale.story.sheets import with_own_sheets
 
         is_stored = self._file and self._file.exists()
@@ -87,6 +90,8 @@ class _Job:
         check_drawable([heading, *captions], self._page.font)
         if self._design:
             check_book(captions, heading, self._design)
+        if self._arguments.render:
+            self._check_checks(update.story)
 
         # Each result is saved as soon as it exists, so a later failure loses none.
         written = self._teller.written(update.story)
@@ -99,15 +104,24 @@ class _Job:
         if self._arguments.render:
             for told in self._teller.painted(written.story, self._takes):
                 self._store(told)
-        record["notes"] += [
-            f"Panel {number} shows the picture of an earlier scene or seed. --render paints it."
-            for number, panel in enumerate(told.panels, 1)
-            if panel.take and not panel.kept and not shows_what_is_asked(told, panel, panel.take)
-        ]
-        if unchecked := [str(n) for n, each in enumerate(told.panels, 1) if each.is_unchecked()]:
-            listed = ", ".join(unchecked)
-            record["notes"].append(f"The checks of panel {listed} run on Story Board, not here.")
+            for step in self._teller.checked(told, self._takes, self._judges, self._budget):
+                told = step
+                self._store(told)
+        record["notes"] += _notes_on_pictures(told)
         return record | self._saved(told, folder)
+
+    @cached_property
+    def _judges(self) -> Judges:
+        return Judges(self._arguments, self._teller.runtime)
+
+    def _check_checks(self, told: Story) -> None:
+        """A check that no model can judge is refused before anything is written or painted."""
+        for number, panel in enumerate(told.panels, 1):
+            try:
+                if panel.is_unchecked(self._budget):
+                    self._judges(panel.checks)
+            except InputError as error:
+                raise InputError(f"Panel {number}: {error}") from None
 
     def _store(self, told: Story) -> None:
         if self._file:
@@ -165,6 +179,18 @@ class _Job:
             (folder / "book.pdf").write_bytes(book.pdf)
             record |= {"pdf": str(folder / "book.pdf"), "print": [*map(asdict, book.pictures)]}
         return record
+
+
+def _notes_on_pictures(told: Story) -> Iterator[str]:
+    from ..methods.poemtale.story.painting import shows_what_is_asked
+
+    for number, panel in enumerate(told.panels, 1):
+        if panel.take and not panel.kept and not shows_what_is_asked(told, panel, panel.take):
+            yield f"Panel {number} shows the picture of an earlier scene or seed. {_REMEDY}"
+        if panel.is_unchecked():
+            yield f"Panel {number} is not checked yet. {_REMEDY}"
+        elif panel.checks.strip() and panel.checked and not panel.checked.passed:
+            yield f"Panel {number} fails its checks. {' '.join(panel.checked.findings)}"
 
 
 def _describe(record: Record) -> str:

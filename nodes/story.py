@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import folder_paths
 from comfy_api.latest import io
@@ -25,9 +25,6 @@ from . import story_work as work
 from .base import AtelierNode
 from .preflight import Inputs, NotKnownYet, Preflight, if_known
 from .sockets import text_output
-
-if TYPE_CHECKING:
-    pass
 
 _CAPTIONS, _TITLE = 1, 2
 _held: dict[str, str] = {}

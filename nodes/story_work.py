@@ -97,18 +97,18 @@ def check_checks(story: Story, given: Mapping[str, Any]) -> None:
 
 def judges_of(checks: str, given: Mapping[str, Any]) -> list[str]:
     """The inputs that `checks` need. A language model is large, so it is not loaded in vain."""
-    from ..evaluators.checks.kinds import Count, Relation
     from ..evaluators.checks.lines import read_checks
+    from ..evaluators.checks.routing import left_for_vision, may_need_detector
 
-    detector = given["detector"] and given["detector"].detector if "detector" in given else None
-    read = read_checks(checks)
-    about_objects = [each for each in read if isinstance(each, Count | Relation)]
-    names = [thing.name for each in about_objects for thing in each.things]
-    needed = ["detector"] if "detector" in given else []
-    if needed and detector is None:  # The host asks again once it has loaded that.
-        return needed
-    is_all_measured = about_objects == read and detector and all(map(detector.knows, names))
-    return needed + ([] if is_all_measured or "language_model" not in given else ["language_model"])
+    read, needed, detector = read_checks(checks), [], None
+    if "detector" in given and may_need_detector(read):
+        needed.append("detector")
+        if given["detector"] is None:  # The host asks again once it has loaded that.
+            return needed
+        detector = given["detector"].detector
+    if "language_model" in given and left_for_vision(read, detector):
+        needed.append("language_model")
+    return needed
 
 
 def steps(story: Story, studio: Studio, renderer: Any, given: Mapping[str, Any]) -> Iterator[Story]:

@@ -199,3 +199,28 @@ def test_a_story_file_is_corrected_and_becomes_a_book(command, server, tmp_path)
     second = run()[1]
     assert [a == b for a, b in zip(first, second, strict=True)] == [True, False, True]
     assert len(server.requests) == 1
+
+
+def test_a_story_files_checks_are_refused_early_or_get_new_seeds(command, server, tmp_path):
+    def run(*checks):
+        if checks:
+            story = json.loads(file.read_bytes())
+            for panel, own in zip(story["panels"], checks, strict=True):
+                panel["checks"] = own
+            file.write_text(json.dumps(story))
+        _, out, _ = command("storyboard", "poem.txt", "--story=story.json", *flags)
+        return json.loads(out), json.loads(file.read_bytes())["panels"]
+
+    file, flags = tmp_path / "story.json", ["--llm=open:m", "--max-rounds=1", "--json"]
+    (tmp_path / "poem.txt").write_text("\n\n".join(STANZAS[:2]))
+    flags.append("--panels=2")
+    run()
+    assert "Panel 1 is not checked yet. Add --render." in run("no zebra", "")[0]["notes"]
+    flags += [f"--render={save_pipeline(tmp_path / 'sd', 'SD15')}", "--steps=1", "--budget=2"]
+    record, panels = run("", "\n".join(f"{n} zebras" for n in range(99)))
+    assert record["error"].startswith("Panel 2: ") and not panels[0]["takes"]
+
+    record, panels = run("no zebra", "7 zebras")
+    assert [(len(p["takes"]), p["checked"]["passed"]) for p in panels] == [(1, True), (2, False)]
+    assert record["notes"][-1] == "Panel 2 fails its checks. Fails “7 zebras”: found none."
+    assert run()[1] == panels

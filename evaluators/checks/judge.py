@@ -12,9 +12,9 @@ from ...core.judging import Verdict
 from ...core.protocols import LanguageModel, Progress
 from ..finder import Finder
 from .kinds import Check, Count, Lettering, Question, Relation
-from .lines import bare_object
 from .looking import answer_questions, read_lettering
 from .measuring import Outcome, measure_count, measure_relation
+from .routing import for_detector, unknown_names
 from .sighting import Sighting
 
 # Small lettering needs more than the usual 512 pixels.
@@ -36,6 +36,7 @@ class CheckJudge:
             raise InputError("There are no checks. Type one to a line, such as: 3 apples")
         self.checks, self._finder, self._vision = checks, finder, vision
         self._outline_all, self._progress = outline_all, progress
+        self._detector = finder.detector if finder else None
         routed = [self._routed(check) for check in checks]
         self._measured = [each for each in routed if isinstance(each, Count | Relation)]
         self._questions = [each for each in routed if isinstance(each, Question)]
@@ -56,35 +57,33 @@ class CheckJudge:
             with asking(self._vision) as asker:
                 answers = answer_questions(self._questions, jpegs, asker)
                 readings = read_lettering(self._lettering, jpegs, asker)
-            lines = [each.line for each in self._questions] + [
-                each.line for each in self._lettering
-            ]
+            lines = [each.line for each in self._questions]
+            lines += [each.line for each in self._lettering]
             for own, answered, read in zip(outcomes, answers, readings, strict=True):
                 own.update(zip(lines, answered + read, strict=True))
         return [self._verdict([own[check.line] for check in self.checks]) for own in outcomes]
 
     def _routed(self, check: Check) -> Check:
         """The check itself, or as a question where the detector cannot judge it."""
-        lack = "needs a vision model. Connect a language model that has vision"
-        detector = self._finder.detector if self._finder else None
-        if isinstance(check, Question) and detector and detector.has_fixed_classes:
-            check = bare_object(check.line, detector.knows) or check
-        if isinstance(check, Count | Relation):
-            unknown = [t.name for t in check.things if not (detector and detector.knows(t.name))]
-            if not unknown:
-                return check
-            check, lack = check.as_question, "needs a detector. Connect Load Detector"
-            if detector:
-                lack = (
-                    f"names {unknown[0]!r}, which {detector.name} cannot find. Use Grounding DINO, "
-                    "which takes any English name, or a language model that has vision"
-                )
+        if measured := for_detector(check, self._detector):
+            return measured
         if self._vision is None:
             raise InputError(
-                f"The check {check.line!r} {lack}. Or reword it, as in: 3 apples, a teddy bear, "
-                "no people, red umbrella, cup left of laptop, cup bigger than laptop."
+                f"The check {check.line!r} {self._lack(check)}. Or reword it, as in: 3 apples, a "
+                "teddy bear, no people, red umbrella, cup left of laptop, cup bigger than laptop."
             )
-        return check
+        return check.as_question if isinstance(check, Count | Relation) else check
+
+    def _lack(self, check: Check) -> str:
+        if not isinstance(check, Count | Relation):
+            return "needs a vision model. Connect a language model that has vision"
+        if self._detector is None:
+            return "needs a detector. Connect Load Detector"
+        return (
+            f"names {unknown_names(check, self._detector)[0]!r}, which {self._detector.name} "
+            "cannot find. Use Grounding DINO, which takes any English name, or a language model "
+            "that has vision"
+        )
 
     def _measure(self, image: Image) -> dict[str, Outcome]:
         if not (self._finder and self._measured):

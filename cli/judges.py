@@ -1,0 +1,47 @@
+"""The judge of a list of checks, for the subcommands that check pictures."""
+
+from __future__ import annotations
+
+import argparse
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..core.presets import PRESETS
+from ..core.protocols import LanguageModel, Runtime
+from ..evaluators.checks.settings import CheckSettings
+from . import options, size_options
+
+if TYPE_CHECKING:
+    from ..evaluators.checks.judge import CheckJudge
+    from ..evaluators.finder import Finder
+
+
+class Judges:
+    """Each model is loaded when a check first needs it."""
+
+    def __init__(self, arguments: argparse.Namespace, runtime: Runtime) -> None:
+        self._arguments, self._runtime = arguments, runtime
+
+    def __call__(self, text: str) -> CheckJudge:
+        from ..evaluators.checks.judge import CheckJudge
+        from ..evaluators.checks.kinds import Lettering, Question
+        from ..evaluators.checks.lines import read_checks
+        from ..evaluators.checks.routing import left_for_vision, may_need_detector
+
+        checks = read_checks(text)
+        finder = self._finder if may_need_detector(checks) else None
+        left = left_for_vision(checks, finder.detector if finder else None)
+        if not self._arguments.llm:  # The preset's small model counts and places objects badly.
+            left = [check for check in left if isinstance(check, Lettering | Question)]
+        outline_all = options.read_settings(self._arguments, CheckSettings).outline_all
+        return CheckJudge(checks, finder, self._vision if left else None, outline_all)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return size_options.make_finder(self._arguments, self._runtime)
+
+    @cached_property
+    def _vision(self) -> LanguageModel:
+        usual = f"local:{PRESETS[self._arguments.preset].vision_language_model}"
+        named = self._arguments.llm or usual
+        return options.make_language_model(self._arguments, self._runtime, named)
