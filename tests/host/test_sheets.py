@@ -193,4 +193,11 @@ def test_an_illustrator_approves_one_sheet_and_brings_another(canvas, tmp_path):
     canvas.screenshot("sheets")
     canvas.reload()
     expect(sheets).to_have_count(2)
-    assert press("Paint changes") == story and not canvas.errors
+    assert press("Paint changes") == story
+
+    press("Paint a sheet of the fox")
+    canvas.reload()  # Undo does not outlast this.
+    press("Go back to an earlier sheet of the fox")
+    back = press("Paint changes")
+    assert (back["panels"], len(back["cast"][0]["sheet"]["earlier"])) == (story["panels"], 2)
+    assert not canvas.errors

@@ -93,12 +93,29 @@ export function addMember(story) {
 
 export const memberOf = (story, id) => story.cast.find((member) => member.id === id);
 
+// One that was asked for and never painted is not worth going back to.
+const ifShown = (sheet) => (sheet.picture || sheet.file ? [sheet] : []);
+
+function replaceSheet(member, fields) {
+  const { earlier = [], ...last } = member.sheet ?? {};
+  const empty = { file: "", picture: "", seed: 0, kept: false, take: null };
+  member.sheet = { ...empty, ...fields, earlier: [...earlier, ...ifShown(last)] };
+}
+
 export function rerollSheet(story, id) {
-  memberOf(story, id).sheet = { file: "", picture: "", seed: randomSeed(), kept: false, take: null };
+  replaceSheet(memberOf(story, id), { seed: randomSeed() });
 }
 
 export function giveSheet(story, id, file) {
-  memberOf(story, id).sheet = { file, picture: "", seed: 0, kept: false, take: null };
+  replaceSheet(memberOf(story, id), { file });
+}
+
+// Goes round all of a member's sheets. A painted one is approved, as an earlier take is kept.
+export function showEarlierSheet(story, id) {
+  const member = memberOf(story, id);
+  const { earlier, ...last } = member.sheet;
+  const shown = earlier.pop();
+  member.sheet = { ...shown, kept: Boolean(shown.take), earlier: [...ifShown(last), ...earlier] };
 }
 
 export function removeMember(story, id) {

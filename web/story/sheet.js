@@ -37,11 +37,13 @@ export function sheetButtons(editor, { id, name, sheet }) {
   );
   approve.ariaPressed = Boolean(sheet?.kept);
   const remove = () => editor.change((story) => (edits.memberOf(story, id).sheet = null));
+  const goBack = () => editor.change((story) => edits.showEarlierSheet(story, id));
   return group(
     "atelier-row atelier-wraps",
     labelled("My picture…", `Choose your own picture of ${name}`, () => chooser.click()),
     labelled(sheet?.take ? "Paint another" : "Paint a sheet", `Paint a sheet of ${name}`, paint),
     sheet?.take && approve,
+    sheet?.earlier?.length && labelled("Earlier", `Go back to an earlier sheet of ${name}`, goBack),
     sheet && labelled("No sheet", `Remove the sheet of ${name}`, remove),
     chooser,
   );

@@ -81,7 +81,7 @@ class Take(Stored):
         return jobs[-1]
 
 
-class MemberSheet(Stored):
+class SheetPicture(Stored):
     """A character's picture. It is the artist's own if it has a `file`, and else it is painted."""
 
     file: _Text = ""
@@ -90,6 +90,11 @@ class MemberSheet(Stored):
     seed: _Seed = 0
     kept: bool = False
     take: Take | None = None
+
+
+class MemberSheet(SheetPicture):
+    earlier: list[SheetPicture] = []
+    """Those that it has replaced, the latest last."""
 
 
 class Member(Stored):
