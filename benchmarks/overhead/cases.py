@@ -13,6 +13,7 @@ from testbed.world.sizes import save_attempts, street
 
 CLIP, PIPELINE = "clip", "pipeline"
 SIDE, STEPS = 512, 6
+CHECKS = "1 stop sign\nno dog\nstop sign left of clock"
 _LARGE_SCALE = 6
 _VERBS = ("waits beside", "dreams of", "circles", "calls to", "sleeps beneath", "has forgotten")
 _HOURS = ("at dawn,", "in the rain,", "all winter.", "by lamplight;", "until noon.")
@@ -70,8 +71,8 @@ class Case:
         return paths
 
     def table(self) -> str:
-        rows = [f"{path.name},stop sign,clock,true" for path in self.pictures(1)]
-        return self.file("table.csv", "\n".join(["image,small,big,label", *rows]))
+        rows = [f'{path.name},stop sign,clock,true,"{CHECKS}"' for path in self.pictures(1)]
+        return self.file("table.csv", "\n".join(["image,small,big,label,checks", *rows]))
 
     def pairs(self) -> str:
         return self.file("pairs.csv", "small,big\n" + ",".join(self.pair))

@@ -12,7 +12,7 @@ from scripts.workflows import Workflow, inputs, node_id, small_workflow
 from testbed.graphs import feeding, node
 from testbed.stand_ins import install_stand_ins
 
-from .cases import CLIP, SIDE, STEPS, Case
+from .cases import CHECKS, CLIP, SIDE, STEPS, Case
 
 _PACK = """
 from aiohttp import web
@@ -115,6 +115,37 @@ def _verified(case: Case) -> Workflow:
     return _rewrite(case, "size_swap_verified", AtelierVerifiedRender={"budget": case.count(1)})
 
 
+def _own_pictures(case: Case, count: int) -> dict[str, str]:
+    paths = case.pictures(count)
+    for path in paths:
+        shutil.copy(path, case.folder / "input")
+    return {"files": "\n".join(path.name for path in paths)}
+
+
+def _check(case: Case) -> Workflow:
+    files, checks = _own_pictures(case, 1), {"checks": CHECKS}
+    return _workflow("check_pictures", case, AtelierLoadPictures=files, AtelierCheck=checks)
+
+
+def _retry(case: Case) -> Workflow:
+    """The stand-in paints noise, so the whole budget is spent."""
+    brief = {"prompt": "a {} left of a {}".format(*case.pair)}
+    brief["checks"] = brief["prompt"]
+    budget = {"budget": case.count(2)}
+    return _workflow("check_and_retry", case, AtelierDraftChecks=brief, AtelierRetry=budget)
+
+
+def _mood(case: Case) -> Workflow:
+    files, seeing = _own_pictures(case, 2), {"model": SMALL.vision_language_model}
+    workflow = _workflow("mood_board", case, AtelierLoadPictures=files, AtelierLanguageModel=seeing)
+    return feeding(workflow, node_id(workflow, "AtelierMoodBoard"))
+
+
+def _book(case: Case) -> Workflow:
+    story = {"scenes": case.verses(2), "cast": "Ada (all): a girl in a red scarf"}
+    return _workflow("scene_book", case, AtelierScenes=story)
+
+
 JOBS: dict[str, Callable[[Case], Workflow]] = {
     job.__name__[1:]: job
     for job in (
@@ -128,6 +159,10 @@ JOBS: dict[str, Callable[[Case], Workflow]] = {
         _rewrite,
         _size,
         _verified,
+        _check,
+        _retry,
+        _mood,
+        _book,
     )
 }
 

@@ -45,6 +45,7 @@ JOBS: dict[str, Callable[[Case], list[str]]] = {
     ],
     "rewrite": lambda case: ["rewrite", ",".join(case.pair), f"--candidates={case.count(4)}"],
     "size": lambda case: ["size-score", f"--pairs={case.table()}", f"--embedder={CLIP}", "--out=."],
+    "check": lambda case: ["check", f"--table={case.table()}", "--out=."],
     "dataset": lambda case: [
         *("dataset", "--out=set", f"--pairs={case.pairs()}"),
         *(f"--candidates={case.count(2)}", *_render(case)),

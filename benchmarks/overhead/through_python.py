@@ -18,6 +18,8 @@ from prompt_atelier.backends.vision import load_detector, load_segmenter
 from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.render_settings import RenderSettings
+from prompt_atelier.evaluators.checks.judge import CheckJudge
+from prompt_atelier.evaluators.checks.lines import read_checks
 from prompt_atelier.evaluators.finder import Finder
 from prompt_atelier.evaluators.size.scorer import SizeScorer
 from prompt_atelier.methods.ape.session import Session
@@ -25,6 +27,7 @@ from prompt_atelier.methods.ape.settings import QuerySettings
 from prompt_atelier.methods.ape.turn import Brief, take_turn
 from prompt_atelier.methods.autocontra.rewrite import Writers, rewrite_and_rank
 from prompt_atelier.methods.autocontra.settings import RewriteSettings
+from prompt_atelier.methods.mood.board import find_mood
 from prompt_atelier.methods.poemtale.refine import Story, refine_prompts
 from prompt_atelier.methods.poemtale.segment import segment_poem
 from prompt_atelier.methods.poemtale.settings import RefineSettings
@@ -34,7 +37,7 @@ from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.settings import ExpansionSettings, InversionSettings
 from scripts.environment import MODELS
 
-from .cases import CLIP, PIPELINE, SIDE, STEPS, Case
+from .cases import CHECKS, CLIP, PIPELINE, SIDE, STEPS, Case
 from .stopwatch import Stopwatch
 
 Load = Callable[..., Any]
@@ -83,11 +86,21 @@ def _size(case: Case, load: Load, pictures: list[Image.Image]) -> object:
     return list(map(scorer.measure, pictures))
 
 
+def _check(case: Case, load: Load, pictures: list[Image.Image]) -> object:
+    finder = Finder(load(load_detector, SMALL.detector), load(load_segmenter, SMALL.segmenter))
+    return CheckJudge(read_checks(CHECKS), finder).judge(pictures)
+
+
+def _mood(case: Case, load: Load, pictures: list[Image.Image]) -> object:
+    seeing = load(load_language_model, "local", SMALL.vision_language_model)
+    return find_mood(pictures, seeing, load(load_embedder, CLIP))
+
+
 JOBS = {
     job.__name__[1:]: job
-    for job in (_segment, _storyboard, _invert, _expand, _ask, _rewrite, _size)
+    for job in (_segment, _storyboard, _invert, _expand, _ask, _rewrite, _size, _check, _mood)
 }
-_PICTURES = {"invert": 3, "expand": 1, "size": 1}
+_PICTURES = {"invert": 3, "expand": 1, "size": 1, "check": 1, "mood": 2}
 
 
 def measure(job: str, cases: Sequence[Case]) -> Iterator[tuple[float, Any]]:
