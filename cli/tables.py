@@ -63,10 +63,11 @@ def _separated(path: Path) -> Iterator[_Reading]:
 
 
 def _check_quotes(text: str, separator: str, header: list[str], rows: list[list[str]]) -> None:
-    """A cell of several lines is believed only if every quote is closed where a cell ends."""
+    """Every quote that opens a cell must close it. The reader would drop any other, unseen."""
+    lines = io.StringIO(re.sub(rf'" +(?=[{separator}\r\n]|\Z)', '"', text), newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        lines = io.StringIO(text, newline="")
-        deque(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0)
+        deque(reader, 0)
     except csv.Error:
         for first, *later in (cell.splitlines() for row in rows for cell in row if cell):
             if later:
@@ -74,6 +75,10 @@ def _check_quotes(text: str, separator: str, header: list[str], rows: list[list[
                     f"A quote before {first[:60]!r} is not closed, so the next rows would be read "
                     "as part of that cell. Close the quote, or take it out."
                 ) from None
+        raise InputError(
+            f"In line {reader.line_num}, a cell starts with a quote that does not close at its "
+            'end. Quote the whole cell and double the quotes in it, as in """OPEN"" on a sign".'
+        ) from None
 
 
 def _workbook(path: Path) -> Iterator[_Reading]:

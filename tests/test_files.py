@@ -158,6 +158,9 @@ def test_a_table_is_read_as_excel_saves_it_in_any_region(tmp_path, text, encodin
         ("1.024", "INT", None),
         ("1,23457E+18", "INT", None),
         ("nan", "FLOAT", None),
+        ("#N/A", "STRING", None),
+        ("#DIV/0!", "STRING", None),
+        ("#autumn", "STRING", "#autumn"),
     ],
 )
 def test_a_cell_gives_its_value_or_an_error_where_it_is_in_doubt(cell, kind, value):
@@ -187,3 +190,12 @@ def test_a_formula_that_was_never_computed_is_named(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="formula in A3"):
         read_table(tmp_path / "a.xlsx", ["seed"])
+
+
+def test_quotes_that_would_be_dropped_are_named(tmp_path):
+    (tmp_path / "a.csv").write_text('prompt,seed\n"a cat, wet" ,1\na sign "OPEN",2\n')
+    prompts = [row["prompt"] for row in read_table(tmp_path / "a.csv", ["prompt"])]
+    assert prompts == ["a cat, wet", 'a sign "OPEN"']
+    (tmp_path / "a.csv").write_text('prompt,seed\na cat,1\n"OPEN" on a sign,2\n')
+    with pytest.raises(InputError, match="In line 3, a cell starts with a quote"):
+        read_table(tmp_path / "a.csv", ["prompt"])

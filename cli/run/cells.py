@@ -19,6 +19,8 @@ _TRUE = (
 _FALSE = "false no n off 0 falsch faux falso onwaar falskt falsk epätosi fałsz nepravda ложь"
 # Before a space or an apostrophe that parts thousands.
 _THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}\b)")
+# What a formula that has failed leaves, such as #N/A, #REF! or, in German, #WERT!
+_FAILED_FORMULA = re.compile(r"#(N/[ADB]|NV|[¡¿]?[A-ZА-Я/0]{3,}[!?])")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def is_typed(spec: list[Any]) -> bool:
 
 def read_cell(cell: str, spec: list[Any], upload: Callable[[str], tuple[Upload, ...]]) -> Any:
     kind, options = spec[0], spec[1] if spec[1:] else {}
+    if _FAILED_FORMULA.fullmatch(cell):
+        raise InputError(f"the cell holds the spreadsheet's error {cell}. Mend its formula.")
     choices = kind if isinstance(kind, list) else options.get("options", [])
     if any(name.endswith("_upload") for name in options):
         if not (found := upload(cell)) and cell not in choices:

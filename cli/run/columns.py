@@ -72,8 +72,8 @@ def read_workflow(path: Path) -> Workflow:
 
 def read_jobs(table: Path, workflow: Workflow, schema: Schema) -> list[Job]:
     """A row that cannot be read becomes a job with an `error`."""
-    wanted = "names inputs as NODE.input, such as 6.text"
-    header, rows = read_cells(table, _is_header, wanted)
+    wanted = f"names inputs as NODE.input, such as 6.text. The nodes are: {_listed(workflow)}"
+    header, rows = read_cells(table, lambda line: _is_header(line, workflow), wanted)
     for node in workflow.values():
         schema(node["class_type"])
     columns = {
@@ -106,10 +106,11 @@ def read_jobs(table: Path, workflow: Workflow, schema: Schema) -> list[Job]:
     return jobs
 
 
-def _is_header(line: list[str]) -> bool:
-    """Not one that is read with the wrong separator, and so has several names in a cell."""
+def _is_header(line: list[str], workflow: Workflow) -> bool:
+    """Not a title, nor one read with the wrong separator, which has several names in a cell."""
     is_split = not any(re.search(r"\.\w+ ?[,;\t]", name) for name in line)
-    return is_split and any(re.search(r"\S\.\w+$", name) for name in line)
+    labels = (name.rpartition(".")[0].strip() for name in line if not name.startswith("#"))
+    return is_split and any(_nodes_called(label, workflow) for label in labels)
 
 
 def _column(name: str, workflow: Workflow, schema: Schema) -> Column:
@@ -132,23 +133,34 @@ def _column(name: str, workflow: Workflow, schema: Schema) -> Column:
 
 
 def _node_called(label: str, column: str, workflow: Workflow) -> str:
+    found = _nodes_called(label, workflow)
+    if len(found) > 1:
+        raise InputError(
+            f"The column {column!r} fits the nodes {', '.join(found)}. Use one of those ids, "
+            "or give the node a title of its own."
+        )
+    if not found:
+        raise InputError(
+            f"The column {column!r} names no node of the workflow. Write NODE.input, or start the "
+            f"name with # for a note. There are: {_listed(workflow, label)}."
+        )
+    return found[0]
+
+
+def _nodes_called(label: str, workflow: Workflow) -> list[str]:
+    """By its id, else by its title, else by its class."""
     if label in workflow:
-        return label
-    titles = {key: node.get("_meta", {}).get("title", "") for key, node in workflow.items()}
-    for names in (titles, {key: node["class_type"] for key, node in workflow.items()}):
-        found = [
-            key for key, name in names.items() if label and name.casefold() == label.casefold()
-        ]
-        if found[1:]:
-            raise InputError(
-                f"The column {column!r} fits the nodes {', '.join(found)}. Use one of those ids, "
-                "or give the node a title of its own."
-            )
-        if found:
-            return found[0]
-    listed = [f"{key} ({titles[key] or node['class_type']})" for key, node in workflow.items()]
-    nearest = difflib.get_close_matches(label, listed, n=20, cutoff=0)
-    raise InputError(
-        f"The column {column!r} names no node of the workflow. Write NODE.input, or start the name "
-        f"with # for a note. There are: {', '.join(nearest)}."
-    )
+        return [label]
+    wanted = label.casefold()
+    titled = [key for key, node in workflow.items() if _title(node).casefold() == wanted]
+    of_class = [key for key, node in workflow.items() if node["class_type"].casefold() == wanted]
+    return titled or of_class
+
+
+def _title(node: dict[str, Any]) -> str:
+    return node.get("_meta", {}).get("title") or node["class_type"]
+
+
+def _listed(workflow: Workflow, near: str = "") -> str:
+    listed = [f"{key} ({_title(node)})" for key, node in workflow.items()]
+    return ", ".join(difflib.get_close_matches(near, listed, n=20, cutoff=0))

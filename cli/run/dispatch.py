@@ -9,7 +9,6 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
 from typing import Any
 
 from ...core.errors import InputError
@@ -18,6 +17,7 @@ from ..batch import Record
 from .columns import Job
 from .journal import Journal
 from .server import Lost, Server
+from .waiting import Waiting
 
 # One runs and two wait. With more, a slow server would hold rows that a quick one could take.
 _QUEUED = 3
@@ -45,15 +45,18 @@ class Dispatch:
         self._patience, self._on_done = patience, on_done
         self._ended: set[str] = set()
         self._is_stopping = threading.Event()
-        self._waiting: deque[Job] = deque()
+        self._waiting = Waiting(server.address for server in servers)
+        self._silent_since: dict[str, float] = {}
         self._sent: dict[str, deque[Job]] = {server.address: deque() for server in servers}
         for job in jobs:
             if job.error:
                 self._end(job, error=job.error)
             elif journal.is_done(job.key):
                 self._end(job)
+            elif (address := journal.state(job.key).get("sent")) in self._sent:
+                self._sent[address].append(job)
             else:
-                self._sent.get(journal.state(job.key).get("sent", ""), self._waiting).append(job)
+                self._waiting.add(job)
 
     def __iter__(self) -> Iterator[Record]:
         with ThreadPoolExecutor(len(self._servers)) as pool:
@@ -75,7 +78,7 @@ class Dispatch:
                 self._is_stopping.set()
 
     def _feed(self, server: Server) -> None:
-        sent, lost_at = self._sent[server.address], None
+        sent = self._sent[server.address]
         while len(self._ended) < len(self._jobs) and not self._is_stopping.is_set():
             try:
                 self._fill(server, sent)
@@ -83,22 +86,25 @@ class Dispatch:
                     self._await_first(server, sent)
                 else:  # Another server may yet be lost, and leave its rows.
                     self._is_stopping.wait(10 * _LEAST_WAIT)
-                lost_at = None
+                self._silent_since.pop(server.address, None)
             except Lost as fault:
-                lost_at = lost_at or time.monotonic()
-                if time.monotonic() - lost_at >= self._patience:
+                since = self._silent_since.setdefault(server.address, time.monotonic())
+                if time.monotonic() - since >= self._patience:
                     print(f"prompt-atelier: {fault}", file=sys.stderr)
                     if sent and not self._may_try_again(sent[0]):
                         sent.popleft()
-                    self._waiting.extendleft(reversed(sent))
+                    self._waiting.note_loss(server.address, sent)
                     return
                 self._is_stopping.wait(_LONGEST_WAIT)
 
     def _fill(self, server: Server, sent: deque[Job]) -> None:
-        with suppress(IndexError):  # No job is waiting.
-            while len(sent) < _QUEUED:
-                sent.append(self._waiting.popleft())
-                self._send(server, sent, sent[-1])
+        while len(sent) < _QUEUED and not self._is_stopping.is_set():
+            for refused, reasons in self._waiting.take_refused_by_all():
+                self._end(refused, error=reasons)
+            if (job := self._waiting.take(server.address)) is None:
+                return
+            sent.append(job)
+            self._send(server, sent, job)
 
     def _may_try_again(self, job: Job) -> bool:
         """For the job that a lost server was running. It may be what brought the server down."""
@@ -121,7 +127,8 @@ class Dispatch:
             server.queue(self._journal.state(job.key)["run"], job.workflow)
         except InputError as error:
             sent.remove(job)
-            self._end(job, error=str(error))
+            self._journal.note(job.key, lost=lost)
+            self._waiting.note_refusal(job, server.address, str(error))
 
     def _await_first(self, server: Server, sent: deque[Job]) -> None:
         job, began = sent[0], time.monotonic()
@@ -142,6 +149,7 @@ class Dispatch:
                         sent.popleft()
                 if job not in sent:
                     return
+            self._silent_since.pop(server.address, None)
         try:
             self._end(job, **self._fetched(server, job, entry))
         except InputError as error:

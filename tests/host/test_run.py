@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import openpyxl
@@ -12,6 +13,7 @@ import pytest
 from PIL import Image
 
 from prompt_atelier.cli.main import main
+from prompt_atelier.cli.run.server import Lost, Server
 from scripts.host import free_port, running_host
 from testbed.graphs import bundled, node
 
@@ -63,7 +65,8 @@ def test_rows_come_back_a_bad_one_fails_alone_and_a_second_run_does_only_what_is
     ("header", "message"),
     [
         ("1.widht", "does not exist. Node 1 takes: width"),
-        ("Tiles.width", "names no node.*1 .Tile"),
+        ("1.color,Tiles.width", "names no node.*1 .Tile"),
+        ("Tiles.width", "NODE.input.*1 .Tile"),
         ("2.images", "is wired"),
         ("1.width,Tile.width", "the same input"),
         ("width", "NODE.input"),
@@ -93,6 +96,33 @@ def test_a_book_and_its_reports_come_back_from_cells_of_several_lines(run):
     assert (
         len(json.loads(Path(row["report"]).read_bytes())["21"]["report"][0]["story"]["panels"]) == 2
     )
+
+
+def test_rows_that_one_server_refuses_go_to_the_other(run, host, tmp_path):
+    only_here = WORKFLOW | {"3": node("ShowTensor", images=["1", 0])}
+    with running_host(tmp_path / "second", log_file=tmp_path / "log.txt") as second:
+        table = "\n".join(["1.width", *map(str, range(2, 12)), "0"])
+        _, [*good, bad], _ = run(table, only_here, servers=(host.url, second.url))
+    assert [row.get("server") for row in good] == [host.url] * 10
+    assert f"{host.url} refused it" in bad["error"] and f"{second.url} refused it" in bad["error"]
+
+
+def test_a_server_that_answers_between_two_drops_is_not_given_up(run, server, monkeypatch):
+    """The row runs for as long as the language model's reply is held."""
+    ended, drops = Server.ended, []
+
+    def flaky(self, run_id):
+        if not drops or (len(drops) == 1 and time.monotonic() > drops[0] + 3):
+            drops.append(time.monotonic())
+            raise Lost("The connection dropped.")
+        if len(drops) == 2:
+            server.answering.set()
+        return ended(self, run_id)
+
+    monkeypatch.setattr(Server, "ended", flaky)
+    with server.holding_replies():
+        status, _, err = run("MSPRRefine.max_rounds\n1\n", bundled("poem_prompts"))
+    assert (status, len(drops)) == (0, 2), err
 
 
 def test_after_a_kill_and_a_lost_server_no_row_is_lost_or_done_twice(run, host, tmp_path):
