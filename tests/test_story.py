@@ -17,7 +17,7 @@ from prompt_atelier.methods.poemtale.settings import RefineSettings, SegmentSett
 from prompt_atelier.methods.poemtale.story.document import Panel, Story, read_story
 from prompt_atelier.methods.poemtale.story.drafting import poem_draft, scenes_draft
 from prompt_atelier.methods.poemtale.story.painting import painted, wanted_takes
-from prompt_atelier.methods.poemtale.story.sheets import with_sheets_for_all
+from prompt_atelier.methods.poemtale.story.sheets import with_sheets_for_all, with_wanted_sheets
 from prompt_atelier.methods.poemtale.story.studio import Studio
 from prompt_atelier.methods.poemtale.story.updating import updated
 from prompt_atelier.methods.poemtale.story.writing import unwritten, written
@@ -283,3 +283,14 @@ def test_an_approved_sheet_follows_a_corrected_name_and_outlasts_its_entry(tmp_p
     assert run("Marah: a blue coat", "Marah waits by the old gate.") == [
         ("Marah", "a blue coat", sheet)
     ]
+
+
+def test_a_sheet_that_a_new_style_replaces_is_kept_and_never_listed_twice(tmp_path):
+    def restyled(story, style):
+        return with_wanted_sheets(story.but(style=style), Studio(tmp_path, "model", 1, "model"))
+
+    ink = restyled(read_story('{"cast": [{"id": "a", "name": "Ada", "sheet": {}}]}'), "ink")
+    oil = restyled(ink, "oil")
+    assert (ink.cast[0].earlier_sheets, oil.cast[0].earlier_sheets) == ([], [ink.cast[0].sheet])
+    assert restyled(oil, "oil") == oil
+    assert restyled(oil, "ink").cast[0].earlier_sheets == [oil.cast[0].sheet]

@@ -195,9 +195,10 @@ def test_an_illustrator_approves_one_sheet_and_brings_another(canvas, tmp_path):
     expect(sheets).to_have_count(2)
     assert press("Paint changes") == story
 
+    press("Remove the sheet of the fox")
     press("Paint a sheet of the fox")
     canvas.reload()  # Undo does not outlast this.
     press("Go back to an earlier sheet of the fox")
     back = press("Paint changes")
-    assert (back["panels"], len(back["cast"][0]["sheet"]["earlier"])) == (story["panels"], 2)
+    assert (back["panels"], back["cast"][0]["sheet"]) == (story["panels"], approved["sheet"])
     assert not canvas.errors

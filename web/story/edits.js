@@ -88,34 +88,38 @@ export function toggleMember(story, id, member) {
 }
 
 export function addMember(story) {
-  story.cast.push({ id: newId(), name: "New character", look: "", other_names: [], sheet: null });
+  story.cast.push({ id: newId(), name: "New character", look: "", other_names: [], sheet: null, earlier_sheets: [] });
 }
 
 export const memberOf = (story, id) => story.cast.find((member) => member.id === id);
 
-// One that was asked for and never painted is not worth going back to.
-const ifShown = (sheet) => (sheet.picture || sheet.file ? [sheet] : []);
+const newSheet = (fields) => ({ file: "", picture: "", seed: 0, kept: false, take: null, ...fields });
 
-function replaceSheet(member, fields) {
-  const { earlier = [], ...last } = member.sheet ?? {};
-  const empty = { file: "", picture: "", seed: 0, kept: false, take: null };
-  member.sheet = { ...empty, ...fields, earlier: [...earlier, ...ifShown(last)] };
+// One that was asked for and never painted is not worth going back to.
+const ifShown = (sheet) => (sheet?.picture || sheet?.file ? [sheet] : []);
+
+function replaceSheet(member, sheet) {
+  Object.assign(member, { sheet, earlier_sheets: [...(member.earlier_sheets ?? []), ...ifShown(member.sheet)] });
 }
 
 export function rerollSheet(story, id) {
-  replaceSheet(memberOf(story, id), { seed: randomSeed() });
+  replaceSheet(memberOf(story, id), newSheet({ seed: randomSeed() }));
 }
 
 export function giveSheet(story, id, file) {
-  replaceSheet(memberOf(story, id), { file });
+  replaceSheet(memberOf(story, id), newSheet({ file }));
+}
+
+export function removeSheet(story, id) {
+  replaceSheet(memberOf(story, id), null);
 }
 
 // Goes round all of a member's sheets. A painted one is approved, as an earlier take is kept.
 export function showEarlierSheet(story, id) {
   const member = memberOf(story, id);
-  const { earlier, ...last } = member.sheet;
-  const shown = earlier.pop();
-  member.sheet = { ...shown, kept: Boolean(shown.take), earlier: [...ifShown(last), ...earlier] };
+  const shown = member.earlier_sheets.pop();
+  member.earlier_sheets.unshift(...ifShown(member.sheet));
+  member.sheet = { ...shown, kept: Boolean(shown.take) };
 }
 
 export function removeMember(story, id) {

@@ -25,7 +25,7 @@ export function sheetPicture(editor, { id, name, sheet }) {
   return frame;
 }
 
-export function sheetButtons(editor, { id, name, sheet }) {
+export function sheetButtons(editor, { id, name, sheet, earlier_sheets: earlier }) {
   const labelled = (label, title, onclick) => Object.assign(button(label, title, onclick), { ariaLabel: title });
   const chooser = fileChooser((files) => giveOwn(editor, id, files));
   const paint = () => {
@@ -36,14 +36,14 @@ export function sheetButtons(editor, { id, name, sheet }) {
     editor.change((story) => (edits.memberOf(story, id).sheet.kept = !sheet.kept)),
   );
   approve.ariaPressed = Boolean(sheet?.kept);
-  const remove = () => editor.change((story) => (edits.memberOf(story, id).sheet = null));
+  const remove = () => editor.change((story) => edits.removeSheet(story, id));
   const goBack = () => editor.change((story) => edits.showEarlierSheet(story, id));
   return group(
     "atelier-row atelier-wraps",
     labelled("My picture…", `Choose your own picture of ${name}`, () => chooser.click()),
     labelled(sheet?.take ? "Paint another" : "Paint a sheet", `Paint a sheet of ${name}`, paint),
     sheet?.take && approve,
-    sheet?.earlier?.length && labelled("Earlier", `Go back to an earlier sheet of ${name}`, goBack),
+    earlier?.length && labelled("Earlier", `Go back to an earlier sheet of ${name}`, goBack),
     sheet && labelled("No sheet", `Remove the sheet of ${name}`, remove),
     chooser,
   );

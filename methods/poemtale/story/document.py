@@ -81,7 +81,7 @@ class Take(Stored):
         return jobs[-1]
 
 
-class SheetPicture(Stored):
+class MemberSheet(Stored):
     """A character's picture. It is the artist's own if it has a `file`, and else it is painted."""
 
     file: _Text = ""
@@ -92,17 +92,21 @@ class SheetPicture(Stored):
     take: Take | None = None
 
 
-class MemberSheet(SheetPicture):
-    earlier: list[SheetPicture] = []
-    """Those that it has replaced, the latest last."""
-
-
 class Member(Stored):
     id: str
     name: _Text
     look: _Text = ""
     other_names: list[str] = []
     sheet: MemberSheet | None = None
+    earlier_sheets: list[MemberSheet] = []
+    """The latest last."""
+
+    @property
+    def without_sheets(self) -> Member:
+        return self.but(sheet=None, earlier_sheets=[])
+
+    def with_sheets_of(self, other: Member) -> Member:
+        return self.but(sheet=other.sheet, earlier_sheets=other.earlier_sheets)
 
     @property
     def character(self) -> Character:

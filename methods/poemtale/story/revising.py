@@ -21,10 +21,10 @@ def _followed(own: T, old: T, new: T) -> T:
 def _followed_member(own: Member, old: Member | None, new: Member | None) -> Member | None:
     """A draft has no sheets. One that the artist gave or approved outlasts its member's entry."""
     has_returned = new and not old and own.sheet
-    followed = new if has_returned else _followed(own.but(sheet=None), old, new)
+    followed = new if has_returned else _followed(own.without_sheets, old, new)
     if followed is None:
         return own if own.sheet and (own.sheet.file or own.sheet.kept) else None
-    return followed.but(sheet=own.sheet)
+    return followed.with_sheets_of(own)
 
 
 class Revision:
@@ -68,13 +68,13 @@ class Revision:
         old, new = ({m.id: m for m in draft.cast} for draft in (self._old, self._new))
         if new and not old:  # It replaces the cast that a model wrote, whose ids are its names.
             written = (m for m in self._story.cast if m.id in (key_of(m.name), *new))
-            old = {m.id: m.but(sheet=None) for m in written}
+            old = {m.id: m.without_sheets for m in written}
         own = {m.id: _followed_member(m, old.get(m.id), new.get(m.id)) for m in self._story.cast}
         added = [member for key, member in new.items() if key not in old and key not in own]
         for was in (m for m in self._story.cast if m.sheet and m.id in old and m.id not in new):
             renamed = [n for n, each in enumerate(added) if each.look == old[was.id].look]
             if renamed:  # Only its name has changed, so it keeps its sheet.
-                added[renamed[0]], own[was.id] = added[renamed[0]].but(sheet=was.sheet), None
+                added[renamed[0]], own[was.id] = added[renamed[0]].with_sheets_of(was), None
             elif own[was.id]:
                 self.notes.append(f"{was.name} has left the cast's text, and stays for the sheet.")
         return [*filter(None, own.values()), *added]

@@ -51,7 +51,9 @@ def with_wanted_sheets(story: Story, studio: Studio) -> Story:
             return member.but(sheet=sheet.but(picture=sheet.take.picture))
         prompt = joined(story.style, member.character.described, _POSE)
         take = studio.for_sheets.take_of(RenderJob(prompt, sheet.seed))
-        return member.but(sheet=sheet.but(picture=take.picture, take=take))
+        had = [*member.earlier_sheets, sheet]
+        earlier = [each for each in had if each.file or each.picture not in ("", take.picture)]
+        return member.but(sheet=sheet.but(picture=take.picture, take=take), earlier_sheets=earlier)
 
     return story.but(cast=list(map(wanted, story.cast)))
 
