@@ -70,9 +70,8 @@ class AtelierMoodBoard(AtelierNode):
         given = sockets.only_each(lists)
         if style := given["style"].strip():
             note = "After changing the pictures, empty the box to look again."
-            return sockets.result(
-                style, {"style": style}, cards=[card("Your style line", note=note)]
-            )
+            report = {"style": style, "notes": [f"The pictures were not looked at. {note}"]}
+            return sockets.result(style, report, cards=[card("Your style line", note=note)])
         pictures = to_pillow(images)
         mood = find_mood(pictures, given["language_model"], given["embedder"])
         kept, dropped = (

@@ -11,8 +11,8 @@ from testbed.world.moods import board
 from testbed.world.scenes import DIMENSION_OF, draw, random_scene
 
 
-def naming(*style):
-    return FakeModel(lambda request: json.dumps({"subject": "a star", "style": style}))
+def naming(*style, subject="a star"):
+    return FakeModel(lambda request: json.dumps({"subject": subject, "style": style}))
 
 
 def test_only_what_all_the_pictures_show_is_kept_and_never_the_subject(clip):
@@ -22,6 +22,21 @@ def test_only_what_all_the_pictures_show_is_kept_and_never_the_subject(clip):
     assert set(mood.style.split(", ")) == {"green", "desert"}
     with pytest.raises(InputError, match="No style was found"):
         find_mood(pictures, naming("night"), clip)
+
+
+@pytest.mark.parametrize(
+    ("subject", "dropped"),
+    [
+        ("star shining", {"star"}),
+        ("a green star in the desert", {"star"}),
+        ("abstract painting", set()),
+    ],
+)
+def test_only_the_subjects_own_name_is_left_out_and_is_listed(clip, subject, dropped):
+    rng, look = random.Random(1), {"shape": "star", "colour": "green", "background": "desert"}
+    pictures = [draw(random_scene(rng) | look, rng) for _ in range(6)]
+    mood = find_mood(pictures, naming("green painting", "desert", "star", subject=subject), clip)
+    assert {each.text for each in mood.dropped} == dropped
 
 
 def test_boards_of_mixed_shapes_give_their_shared_traits(clip):

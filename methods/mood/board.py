@@ -1,5 +1,6 @@
 """What pictures share apart from their subjects: a vision model proposes, an embedder confirms."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -50,6 +51,12 @@ _OTHER_STYLES = [
     "airbrush",
     "gold leaf",
 ]
+# A model may give one of these as a picture's subject, but they say how it is made.
+_STYLE_WORDS = (
+    "abstract art collage colour color drawing illustration light lighting line painting pattern "
+    "photo photograph print shadow sketch texture watercolor watercolour"
+)
+_WHERE = re.compile(r" (?:at|by|in|near|on|under|with) ", re.IGNORECASE)
 _MOST_SHOWN, _MOST_KEPT, _MOST_TILES = 12, 8, 4
 # A picture shows a phrase if that fits it this many deviations better than the other styles do.
 _LEAST_LEAD, _LEAST_SHARE = 1.0, 0.75
@@ -94,21 +101,24 @@ def find_mood(images: Sequence[Image], model: LanguageModel, embedder: Embedder)
     with asking(model) as asker:
         seen = asker.ask([Question((each,), 0, 0, 256) for each in messages], _Seen)
     subjects = list(dict.fromkeys(one_line(each.subject) for each in seen))
-    # In "a red fox", red may well be the palette. The fox is not.
-    things = {word for each in subjects for word in content_words(each.rpartition(" ")[2])}
+    things = {word for each in subjects for word in _names_of(each)}
     written = (one_line(text).strip(" .,;") for each in seen for text in each.style)
-    texts = list(
-        {
-            key_of(t): t for t in written if content_words(t) and not content_words(t) & things
-        }.values()
-    )
-    kept, dropped = _confirmed(texts, whole_pictures(images, embedder), embedder)
+    texts = list({key_of(text): text for text in written if content_words(text)}.values())
+    kept, dropped = _confirmed(texts, things, whole_pictures(images, embedder), embedder)
     if not kept:
         raise InputError(
             "No style was found that these pictures share. Take out those that differ from the "
             "rest, or type the style yourself."
         )
     return Mood(kept, dropped, subjects)
+
+
+def _names_of(subject: str) -> set[str]:
+    """The words that name the thing. In "a red fox in snow", red and snow may well be the style."""
+    *before, last = _WHERE.split(subject)[0].split() or [""]
+    # A word in -ing may be the thing, as in "tall building", or follow it, as in "fox sleeping".
+    names = [*before[-1:], last] if last.endswith("ing") else [last]
+    return set(content_words(" ".join(names)) - content_words(_STYLE_WORDS))
 
 
 def whole_pictures(images: Sequence[Image], embedder: Embedder) -> Tensor:
@@ -131,7 +141,7 @@ def _tiles(image: Image) -> list[Image]:
 
 
 def _confirmed(
-    texts: list[str], pictures: Tensor, embedder: Embedder
+    texts: list[str], things: set[str], pictures: Tensor, embedder: Embedder
 ) -> tuple[list[Phrase], list[Phrase]]:
     vectors = embedder.embed_texts([*texts, *_OTHER_STYLES]).vectors
     own, others = (vectors @ pictures.T).split([len(texts), len(_OTHER_STYLES)])
@@ -146,7 +156,9 @@ def _confirmed(
             or content_words(phrase.text) <= content_words(texts[other])
             for other in kept
         )
-        if showing >= _LEAST_SHARE * len(pictures) and is_new and len(kept) < _MOST_KEPT:
+        is_shared = showing >= _LEAST_SHARE * len(pictures)
+        is_style = not content_words(phrase.text) & things
+        if is_shared and is_style and is_new and len(kept) < _MOST_KEPT:
             kept[place] = phrase
         else:
             dropped.append(phrase)
