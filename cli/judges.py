@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,20 +20,29 @@ if TYPE_CHECKING:
 class Judges:
     """Each model is loaded when a check first needs it."""
 
-    def __init__(self, arguments: argparse.Namespace, runtime: Runtime) -> None:
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        runtime: Runtime,
+        vision_name: str | None,
+        language_model_named: Callable[[str], LanguageModel],
+    ) -> None:
         self._arguments, self._runtime = arguments, runtime
+        self._vision_name, self._language_model_named = vision_name, language_model_named
 
     def __call__(self, text: str) -> CheckJudge:
         from ..evaluators.checks.judge import CheckJudge
-        from ..evaluators.checks.kinds import Lettering, Question
+        from ..evaluators.checks.kinds import Count, Relation
         from ..evaluators.checks.lines import read_checks
-        from ..evaluators.checks.routing import left_for_vision, may_need_detector
+        from ..evaluators.checks.routing import left_for_vision, may_need_detector, refusal
 
         checks = read_checks(text)
         finder = self._finder if may_need_detector(checks) else None
         left = left_for_vision(checks, finder.detector if finder else None)
-        if not self._arguments.llm:  # The preset's small model counts and places objects badly.
-            left = [check for check in left if isinstance(check, Lettering | Question)]
+        about_objects = [check for check in left if isinstance(check, Count | Relation)]
+        if about_objects and not self._vision_name:
+            # The preset's small model counts and places objects badly.
+            raise refusal(about_objects[0], finder.detector if finder else None)
         outline_all = options.read_settings(self._arguments, CheckSettings).outline_all
         return CheckJudge(checks, finder, self._vision if left else None, outline_all)
 
@@ -43,5 +53,4 @@ class Judges:
     @cached_property
     def _vision(self) -> LanguageModel:
         usual = f"local:{PRESETS[self._arguments.preset].vision_language_model}"
-        named = self._arguments.llm or usual
-        return options.make_language_model(self._arguments, self._runtime, named)
+        return self._language_model_named(self._vision_name or usual)

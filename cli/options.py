@@ -101,13 +101,17 @@ def make_tagger(arguments: argparse.Namespace, runtime: Runtime) -> LineTagger:
     )
 
 
+def language_model_name(arguments: argparse.Namespace) -> str:
+    return arguments.llm or f"local:{PRESETS[arguments.preset].language_model}"
+
+
 def make_language_model(
     arguments: argparse.Namespace, runtime: Runtime, named: str | None = None
 ) -> LanguageModel:
     """The model `named`, else that of --llm, else the preset's."""
     from ..backends.language_model import load_language_model
 
-    named = named or arguments.llm or f"local:{PRESETS[arguments.preset].language_model}"
+    named = named or language_model_name(arguments)
     endpoint, colon, model = named.partition(":")
     if not colon:
         raise ModelError(

@@ -60,6 +60,7 @@ class Teller:
         self._sheets = options.read_settings(arguments, SheetSettings)
         self._rendering = options.read_settings(arguments, RenderSettings)
         self._cast = read_optional(arguments.cast, read_cast)
+        self._language_models: dict[str, LanguageModel] = {}
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -67,7 +68,14 @@ class Teller:
 
     @cached_property
     def language_model(self) -> LanguageModel:
-        return options.make_language_model(self._arguments, self.runtime)
+        return self.language_model_named(options.language_model_name(self._arguments))
+
+    def language_model_named(self, name: str) -> LanguageModel:
+        """One model may both write and judge, and is then loaded once."""
+        if name not in self._language_models:
+            loaded = options.make_language_model(self._arguments, self.runtime, name)
+            self._language_models[name] = loaded
+        return self._language_models[name]
 
     @cached_property
     def embedder(self) -> Embedder:

@@ -31,7 +31,13 @@ _REMEDY = "Add --render."
 
 def register(subcommands: Any) -> None:
     parser = subcommands.add_parser("storyboard", help="Turn poems into captioned storyboards.")
-    size_options.add_finder(story.add_flags(parser, must_render=False))
+    models = story.add_flags(parser, must_render=False)
+    size_options.add_finder(models)
+    models.add_argument(
+        "--vision-llm",
+        metavar="ENDPOINT:MODEL",
+        help="Judges the panels' lettering and questions. Default: the preset's vision model.",
+    )
     options.add_settings(parser, "panels' checks (with --render)", RetrySettings, "budget")
     options.add_out(parser, "storyboards")
     parser.add_argument(
@@ -112,7 +118,8 @@ class _Job:
 
     @cached_property
     def _judges(self) -> Judges:
-        return Judges(self._arguments, self._teller.runtime)
+        teller, named = self._teller, self._arguments.vision_llm
+        return Judges(self._arguments, teller.runtime, named, teller.language_model_named)
 
     def _check_checks(self, told: Story) -> None:
         """A check that no model can judge is refused before anything is written or painted."""

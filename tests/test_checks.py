@@ -256,7 +256,9 @@ def test_the_command_checks_each_row_with_real_detr(command, tmp_path):
         "street.png,no dog; 2 clocks",
         "gone.png,a cat",
     ]
-    (tmp_path / "rows.csv").write_text("\n".join(["image,checks", *rows, "street.png,no women"]))
+    (tmp_path / "rows.csv").write_text(
+        "\n".join(["image,checks", *rows, "street.png,Is it day?; no women"])
+    )
     status, out, _ = command("check", "--table=rows.csv", "--json", "--out=found")
     good, bad, gone, unknown = map(json.loads, out.splitlines())
     assert (status, good["passed"], bad["passed"], bad["score"]) == (1, True, False, 0.5)

@@ -217,8 +217,8 @@ def test_a_story_files_checks_are_refused_early_or_get_new_seeds(command, server
     run()
     assert "Panel 1 is not checked yet. Add --render." in run("no zebra", "")[0]["notes"]
     flags += [f"--render={save_pipeline(tmp_path / 'sd', 'SD15')}", "--steps=1", "--budget=2"]
-    record, panels = run("", "\n".join(f"{n} zebras" for n in range(99)))
-    assert record["error"].startswith("Panel 2: ") and not panels[0]["takes"]
+    record, panels = run("", "2 gulls")
+    assert record["error"].startswith("Panel 2: The check '2 gulls'") and not panels[0]["takes"]
 
     record, panels = run("no zebra", "7 zebras")
     assert [(len(p["takes"]), p["checked"]["passed"]) for p in panels] == [(1, True), (2, False)]

@@ -14,7 +14,7 @@ from ..finder import Finder
 from .kinds import Check, Count, Lettering, Question, Relation
 from .looking import answer_questions, read_lettering
 from .measuring import Outcome, measure_count, measure_relation
-from .routing import for_detector, unknown_names
+from .routing import for_detector, refusal
 from .sighting import Sighting
 
 # Small lettering needs more than the usual 512 pixels.
@@ -68,22 +68,8 @@ class CheckJudge:
         if measured := for_detector(check, self._detector):
             return measured
         if self._vision is None:
-            raise InputError(
-                f"The check {check.line!r} {self._lack(check)}. Or reword it, as in: 3 apples, a "
-                "teddy bear, no people, red umbrella, cup left of laptop, cup bigger than laptop."
-            )
+            raise refusal(check, self._detector)
         return check.as_question if isinstance(check, Count | Relation) else check
-
-    def _lack(self, check: Check) -> str:
-        if not isinstance(check, Count | Relation):
-            return "needs a vision model. Connect a language model that has vision"
-        if self._detector is None:
-            return "needs a detector. Connect Load Detector"
-        return (
-            f"names {unknown_names(check, self._detector)[0]!r}, which {self._detector.name} "
-            "cannot find. Use Grounding DINO, which takes any English name, or a language model "
-            "that has vision"
-        )
 
     def _measure(self, image: Image) -> dict[str, Outcome]:
         if not (self._finder and self._measured):

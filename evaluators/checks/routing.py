@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...core.errors import InputError
 from ...core.protocols import Detector
 from .kinds import Check, Count, Question, Relation
 from .lines import bare_object
@@ -22,7 +23,7 @@ def for_detector(check: Check, detector: Detector | None) -> Count | Relation | 
         return None
     if isinstance(check, Question) and detector.has_fixed_classes:
         return bare_object(check.line, detector.knows)
-    if isinstance(check, Count | Relation) and not unknown_names(check, detector):
+    if isinstance(check, Count | Relation) and not _unknown_names(check, detector):
         return check
     return None
 
@@ -31,5 +32,22 @@ def left_for_vision(checks: Sequence[Check], detector: Detector | None) -> list[
     return [check for check in checks if for_detector(check, detector) is None]
 
 
-def unknown_names(check: Count | Relation, detector: Detector) -> list[str]:
+def refusal(check: Check, detector: Detector | None) -> InputError:
+    """For a check that is left for a vision model, where there is none."""
+    if not isinstance(check, Count | Relation):
+        lack = "needs a vision model. Connect a language model that has vision"
+    elif detector is None:
+        lack = "needs a detector. Connect Load Detector"
+    else:
+        lack = (
+            f"names {_unknown_names(check, detector)[0]!r}, which {detector.name} cannot find. "
+            "Use Grounding DINO, which takes any English name, or a language model that has vision"
+        )
+    return InputError(
+        f"The check {check.line!r} {lack}. Or reword it, as in: 3 apples, a teddy bear, "
+        "no people, red umbrella, cup left of laptop, cup bigger than laptop."
+    )
+
+
+def _unknown_names(check: Count | Relation, detector: Detector) -> list[str]:
     return [thing.name for thing in check.things if not detector.knows(thing.name)]
