@@ -61,12 +61,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _save(image: Image, verdict: Verdict, stem: Path) -> None:
     """Each file's path goes into the verdict's list of findings."""
-    from ..figures.overlay import draw_overlay
+    from ..figures.overlay import draw_overlays
 
+    overlays = draw_overlays(image, verdict.findings)
     for number, finding in enumerate(verdict.findings, 1):
         listed = verdict.details["findings"][number - 1]
         listed["overlay"] = f"{stem}-{number}.png"
-        draw_overlay(image, finding).save(listed["overlay"], compress_level=3)
+        overlays[number - 1].save(listed["overlay"], compress_level=3)
         for place, region in enumerate(finding.regions, 1):
             path = listed["objects"][place - 1]["mask"] = f"{stem}-{number}-mask-{place}.png"
             region.stencil(image.size).save(path)

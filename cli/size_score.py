@@ -26,7 +26,7 @@ def register(subcommands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..figures.overlay import draw_overlay
+    from ..figures.overlay import draw_overlays
 
     rows = read_picture_table(arguments.pairs, "small", "big")
     scorers = size_options.Scorers(arguments, options.make_runtime(arguments))
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         record = verdict.report() | scorer.report()
         if folder:
             record["overlay"] = str(folder / f"{row.number:04}.png")
-            overlay = draw_overlay(image, verdict.findings[0])
+            [overlay] = draw_overlays(image, verdict.findings[:1])
             overlay.save(record["overlay"], compress_level=3)
         return record
 

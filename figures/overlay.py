@@ -1,5 +1,7 @@
 """A picture with the regions of a finding tinted on it, and a legend below."""
 
+from collections.abc import Sequence
+
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from ..core.images import flattened
@@ -14,12 +16,18 @@ _WIDTH, _MARGIN, _TEXT = 1024, 24, 30
 _TALLEST = 2048
 
 
-def draw_overlay(image: Image.Image, finding: Finding) -> Image.Image:
-    """Pictures of one size give overlays of one size. Regions with one label have one tint."""
-    tints = dict(zip(dict.fromkeys(each.label for each in finding.regions), _TINTS, strict=False))
+def draw_overlays(image: Image.Image, findings: Sequence[Finding]) -> list[Image.Image]:
+    """One for each finding. Pictures of one size give overlays of one size."""
     scale = min(_WIDTH / image.width, _TALLEST / image.height)
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     picture = flattened(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
+    return [_overlay(picture.copy(), scale, finding) for finding in findings]
+
+
+def _overlay(picture: Image.Image, scale: float, finding: Finding) -> Image.Image:
+    """Draws on `picture`. Regions with one label have one tint."""
+    tints = dict(zip(dict.fromkeys(each.label for each in finding.regions), _TINTS, strict=False))
+    size = picture.size
     for region in finding.regions:
         tint = tints.get(region.label, _TINTS[-1])
         if region.mask is None and region.box:
@@ -35,13 +43,7 @@ def draw_overlay(image: Image.Image, finding: Finding) -> Image.Image:
     page = Image.new("RGB", (_WIDTH, size[1] + 2 * _MARGIN + 3 * line), _THEME.paper)
     page.paste(picture, ((_WIDTH - size[0]) // 2, 0))
     canvas, top = ImageDraw.Draw(page), size[1] + _MARGIN
-    _write(
-        page,
-        finding.sentence,
-        "#7fd68a" if finding.passed else "#ff8f7a",
-        _MARGIN,
-        top,
-    )
+    _write(page, finding.sentence, "#7fd68a" if finding.passed else "#ff8f7a", _MARGIN, top)
     for label, tint in tints.items():
         top += line
         canvas.rounded_rectangle((_MARGIN, top + 10, _MARGIN + 22, top + 32), 4, tint)

@@ -74,9 +74,9 @@ def check_judge(given: Inputs) -> None:
 
 
 def overlays_of(image: Image, verdict: Verdict) -> list[torch.Tensor]:
-    from ..figures.overlay import draw_overlay
+    from ..figures.overlay import draw_overlays
 
-    return [to_batch(draw_overlay(image, finding)) for finding in verdict.findings]
+    return [to_batch(overlay) for overlay in draw_overlays(image, verdict.findings)]
 
 
 def findings_text(verdict: Verdict) -> str:

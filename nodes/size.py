@@ -245,9 +245,9 @@ def _scorer(lists: dict[str, list[Any]]) -> tuple[SizeScorer, dict[str, Any]]:
 
 
 def _overlay(picture: Image, verdict: Verdict) -> torch.Tensor:
-    from ..figures.overlay import draw_overlay
+    from ..figures.overlay import draw_overlays
 
-    return to_batch(draw_overlay(picture, verdict.findings[0]))
+    return to_batch(*draw_overlays(picture, verdict.findings[:1]))
 
 
 def _refinements_card(scorer: SizeScorer) -> dict[str, Any]:

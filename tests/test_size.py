@@ -14,7 +14,7 @@ from prompt_atelier.core.protocols import Embeddings
 from prompt_atelier.evaluators.size.formulas import exclusive, size_score
 from prompt_atelier.evaluators.size.scorer import References, SizeScorer
 from prompt_atelier.evaluators.size.settings import SizeSettings
-from prompt_atelier.figures.overlay import draw_overlay
+from prompt_atelier.figures.overlay import draw_overlays
 from testbed.world.sizes import BlockFinder, BlockRenderer, blocks
 
 PAIR = Pair("button", "walrus")
@@ -177,7 +177,7 @@ def test_a_large_picture_is_measured_in_its_own_pixels_and_overlays_agree_in_siz
     assert hit.areas == pytest.approx((1200**2, 600**2), rel=0.02)
     assert (hit.masks.shape, hit.verdict.text[:22]) == ((2, 2048, 2048), "Passes: the button cov")
     assert blank.score == -3.375 and "The detector saw no button." in blank.verdict.text
-    pages = [draw_overlay(images[0], m.verdict.findings[0]) for m in (hit, blank)]
+    pages = [draw_overlays(images[0], m.verdict.findings)[0] for m in (hit, blank)]
     assert pages[0].size == pages[1].size
     assert pages[0].getpixel((50, 50)) != pages[1].getpixel((50, 50)) == (255, 0, 0)
 

@@ -12,6 +12,8 @@ from prompt_atelier.methods.autocontra.objects import LARGE, SMALL
 from testbed.world.sizes import save_attempts, street
 
 CLIP, PIPELINE = "clip", "pipeline"
+NO_STYLE = "No style was found"
+"""How a mood board may end, after all its work, since the embedder's weights are random."""
 SIDE, STEPS = 512, 6
 CHECKS = "1 stop sign\nno dog\nstop sign left of clock"
 _LARGE_SCALE = 6

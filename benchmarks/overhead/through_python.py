@@ -15,6 +15,7 @@ from prompt_atelier.backends.language_model import load_language_model
 from prompt_atelier.backends.standalone import StandaloneRuntime
 from prompt_atelier.backends.tagger import TransformersTagger
 from prompt_atelier.backends.vision import load_detector, load_segmenter
+from prompt_atelier.core.errors import InputError
 from prompt_atelier.core.names import Pair
 from prompt_atelier.core.presets import SMALL
 from prompt_atelier.core.render_settings import RenderSettings
@@ -37,7 +38,7 @@ from prompt_atelier.methods.poet.invert import invert_prompt
 from prompt_atelier.methods.poet.settings import ExpansionSettings, InversionSettings
 from scripts.environment import MODELS
 
-from .cases import CHECKS, CLIP, PIPELINE, SIDE, STEPS, Case
+from .cases import CHECKS, CLIP, NO_STYLE, PIPELINE, SIDE, STEPS, Case
 from .stopwatch import Stopwatch
 
 Load = Callable[..., Any]
@@ -93,7 +94,12 @@ def _check(case: Case, load: Load, pictures: list[Image.Image]) -> object:
 
 def _mood(case: Case, load: Load, pictures: list[Image.Image]) -> object:
     seeing = load(load_language_model, "local", SMALL.vision_language_model)
-    return find_mood(pictures, seeing, load(load_embedder, CLIP))
+    try:
+        return find_mood(pictures, seeing, load(load_embedder, CLIP))
+    except InputError as error:
+        if NO_STYLE not in str(error):
+            raise
+        return None
 
 
 JOBS = {
