@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,9 +43,7 @@ def register(subcommands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     rows = read_picture_table(arguments.table, "checks")
-    runtime = options.make_runtime(arguments)
-    load = partial(options.make_language_model, arguments, runtime)
-    judges = Judges(arguments, runtime, arguments.llm, load)
+    judges = Judges(arguments, options.make_runtime(arguments), arguments.llm)
     folder = arguments.out and new_folder(arguments.out, "checked")
 
     def job(row: PictureRow) -> Record:

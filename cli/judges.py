@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -21,14 +20,9 @@ class Judges:
     """Each model is loaded when a check first needs it."""
 
     def __init__(
-        self,
-        arguments: argparse.Namespace,
-        runtime: Runtime,
-        vision_name: str | None,
-        language_model_named: Callable[[str], LanguageModel],
+        self, arguments: argparse.Namespace, runtime: Runtime, vision_name: str | None
     ) -> None:
-        self._arguments, self._runtime = arguments, runtime
-        self._vision_name, self._language_model_named = vision_name, language_model_named
+        self._arguments, self._runtime, self._vision_name = arguments, runtime, vision_name
 
     def __call__(self, text: str) -> CheckJudge:
         from ..evaluators.checks.judge import CheckJudge
@@ -38,11 +32,12 @@ class Judges:
 
         checks = read_checks(text)
         finder = self._finder if may_need_detector(checks) else None
-        left = left_for_vision(checks, finder.detector if finder else None)
+        detector = finder.detector if finder else None
+        left = left_for_vision(checks, detector)
         about_objects = [check for check in left if isinstance(check, Count | Relation)]
         if about_objects and not self._vision_name:
             # The preset's small model counts and places objects badly.
-            raise refusal(about_objects[0], finder.detector if finder else None)
+            raise refusal(about_objects[0], detector)
         outline_all = options.read_settings(self._arguments, CheckSettings).outline_all
         return CheckJudge(checks, finder, self._vision if left else None, outline_all)
 
@@ -50,7 +45,9 @@ class Judges:
     def _finder(self) -> Finder:
         return size_options.make_finder(self._arguments, self._runtime)
 
-    @cached_property
+    @property
     def _vision(self) -> LanguageModel:
         usual = f"local:{PRESETS[self._arguments.preset].vision_language_model}"
-        return self._language_model_named(self._vision_name or usual)
+        return options.make_language_model(
+            self._arguments, self._runtime, self._vision_name or usual
+        )

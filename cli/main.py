@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault(variable, "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", str(int(not sys.stderr.isatty())))
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # TRL reports each training run.
-    arguments.kept_replies = KeptReplies()
+    arguments.kept_replies, arguments.language_models = KeptReplies(), {}
     status = 1
     try:
         status = _run(arguments)

@@ -23,9 +23,7 @@ def add_settings(
     parser: argparse.ArgumentParser, title: str, settings: type[Settings], *only: str
 ) -> None:
     group = parser.add_argument_group(title)
-    for option in settings.options():
-        if only and option.name not in only:
-            continue
+    for option in settings.options(*only):
         kind: dict[str, Any] = (
             {"action": argparse.BooleanOptionalAction}
             if option.kind == "boolean"
@@ -101,17 +99,15 @@ def make_tagger(arguments: argparse.Namespace, runtime: Runtime) -> LineTagger:
     )
 
 
-def language_model_name(arguments: argparse.Namespace) -> str:
-    return arguments.llm or f"local:{PRESETS[arguments.preset].language_model}"
-
-
 def make_language_model(
     arguments: argparse.Namespace, runtime: Runtime, named: str | None = None
 ) -> LanguageModel:
-    """The model `named`, else that of --llm, else the preset's."""
+    """The model `named`, else that of --llm, else the preset's. A command loads each once."""
     from ..backends.language_model import load_language_model
 
-    named = named or language_model_name(arguments)
+    named = named or arguments.llm or f"local:{PRESETS[arguments.preset].language_model}"
+    if named in arguments.language_models:
+        return arguments.language_models[named]
     endpoint, colon, model = named.partition(":")
     if not colon:
         raise ModelError(
@@ -121,6 +117,7 @@ def make_language_model(
     loaded = load_language_model(endpoint, model, runtime, arguments.keep_loaded)
     loaded.check()
     arguments.kept_replies.restore(loaded)
+    arguments.language_models[named] = loaded
     return loaded
 
 

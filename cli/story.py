@@ -60,7 +60,6 @@ class Teller:
         self._sheets = options.read_settings(arguments, SheetSettings)
         self._rendering = options.read_settings(arguments, RenderSettings)
         self._cast = read_optional(arguments.cast, read_cast)
-        self._language_models: dict[str, LanguageModel] = {}
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -68,14 +67,7 @@ class Teller:
 
     @cached_property
     def language_model(self) -> LanguageModel:
-        return self.language_model_named(options.language_model_name(self._arguments))
-
-    def language_model_named(self, name: str) -> LanguageModel:
-        """One model may both write and judge, and is then loaded once."""
-        if name not in self._language_models:
-            loaded = options.make_language_model(self._arguments, self.runtime, name)
-            self._language_models[name] = loaded
-        return self._language_models[name]
+        return options.make_language_model(self._arguments, self.runtime)
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -132,10 +124,9 @@ class Teller:
         self, story: Story, takes: Path, judge_of: Callable[[str], Judge], budget: int
     ) -> Iterator[Story]:
         """For a story that is painted."""
-        from ..methods.poemtale.story.checking import checked
+        from ..methods.poemtale.story.checking import checked, unchecked
 
-        has_work = any(panel.is_unchecked(budget) for panel in story.panels)
-        renderer = self.renderer if has_work else None
+        renderer = self.renderer if unchecked(story.panels, budget) else None
         return checked(story, self._studio(takes), renderer, judge_of, budget)
 
     def _studio(self, takes: Path) -> Studio:

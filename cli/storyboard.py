@@ -84,6 +84,7 @@ class _Job:
     def __call__(self, path: Path) -> Record:
         from ..figures.book import check_book
         from ..figures.typeset import check_drawable
+        from ..methods.poemtale.story.checking import check_checks, unchecked
         from ..methods.poemtale.story.document import read_story
         from ..methods.poemtale.story.sheets import with_own_sheets
 
@@ -97,7 +98,7 @@ class _Job:
         if self._design:
             check_book(captions, heading, self._design)
         if self._arguments.render:
-            self._check_checks(update.story)
+            check_checks(unchecked(update.story.panels, self._budget), self._judges)
 
         # Each result is saved as soon as it exists, so a later failure loses none.
         written = self._teller.written(update.story)
@@ -118,17 +119,7 @@ class _Job:
 
     @cached_property
     def _judges(self) -> Judges:
-        teller, named = self._teller, self._arguments.vision_llm
-        return Judges(self._arguments, teller.runtime, named, teller.language_model_named)
-
-    def _check_checks(self, told: Story) -> None:
-        """A check that no model can judge is refused before anything is written or painted."""
-        for number, panel in enumerate(told.panels, 1):
-            try:
-                if panel.is_unchecked(self._budget):
-                    self._judges(panel.checks)
-            except InputError as error:
-                raise InputError(f"Panel {number}: {error}") from None
+        return Judges(self._arguments, self._teller.runtime, self._arguments.vision_llm)
 
     def _store(self, told: Story) -> None:
         if self._file:

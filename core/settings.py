@@ -46,7 +46,8 @@ class Settings(BaseModel):
 
     @classmethod
     @cache
-    def options(cls) -> list[Option]:
+    def options(cls, *names: str) -> list[Option]:
+        """Those that are named, or else all."""
         return [
             Option(
                 name,
@@ -58,4 +59,5 @@ class Settings(BaseModel):
                 field.get("enum"),
             )
             for name, field in cls.model_json_schema()["properties"].items()
+            if not names or name in names
         ]

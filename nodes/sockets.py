@@ -49,7 +49,7 @@ def widgets(settings: type[Settings], *names: str, optional_from: str = "") -> l
     Settings that came after a node's release are optional, since API workflows may lack them.
     """
     made, is_optional = [], False
-    for option in (each for each in settings.options() if not names or each.name in names):
+    for option in settings.options(*names):
         is_optional |= option.name == optional_from
         made.append(_widget(option, optional=is_optional))
     return made

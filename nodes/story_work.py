@@ -77,22 +77,20 @@ def studio_of(given: Mapping[str, Any]) -> Studio:
 
 def to_check(story: Story, given: Mapping[str, Any]) -> dict[int, Panel]:
     """By their numbers, the panels whose checks have not seen the picture that they will show."""
+    from ..methods.poemtale.story.checking import unchecked
     from ..methods.poemtale.story.painting import wanted_takes
 
     if story.only_sheets or not any(panel.checks.strip() for panel in story.panels):
         return {}
     both = zip(story.panels, wanted_takes(story, studio_of(given)), strict=True)
     panels = (panel.but(picture=take.picture) for panel, take in both)
-    budget = RetrySettings.among(given).budget
-    return {number: panel for number, panel in enumerate(panels, 1) if panel.is_unchecked(budget)}
+    return unchecked(panels, RetrySettings.among(given).budget)
 
 
 def check_checks(story: Story, given: Mapping[str, Any]) -> None:
-    for number, panel in to_check(story, given).items():
-        try:
-            _judge(panel.checks, given)
-        except InputError as error:
-            raise InputError(f"Panel {number}: {error}") from None
+    from ..methods.poemtale.story import checking
+
+    checking.check_checks(to_check(story, given), lambda checks: _judge(checks, given))
 
 
 def judges_of(checks: str, given: Mapping[str, Any]) -> list[str]:

@@ -24,6 +24,8 @@ export function findWidget(node, name) {
   return node?.widgets?.find((widget) => widget.name === name);
 }
 
+export const isLoader = (node) => node.constructor.nodeData.category.endsWith("loaders");
+
 export function isLinked(node, name) {
   return node.inputs.some((input) => input.name === name && input.link != null);
 }

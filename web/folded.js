@@ -1,5 +1,5 @@
 // Repeats a node's fault, or a loader's status, on the subgraph nodes that it is folded into.
-import { element, enclosingNodes, group, keepWheel } from "./canvas.js";
+import { element, enclosingNodes, group, isLoader, keepWheel } from "./canvas.js";
 import { onRun } from "./runs.js";
 
 // The templates leave this much room in their Models node.
@@ -39,8 +39,7 @@ onRun("fault", (node, { text }, id) => {
 
 // A first run downloads for minutes. Other nodes' statuses would only make the node jump.
 onRun("status", (node, { text }, id) => {
-  const isLoader = node.constructor.nodeData.category.endsWith("loaders");
-  if (isLoader) for (const outer of enclosingNodes(id)) show(outer, text, false);
+  if (isLoader(node)) for (const outer of enclosingNodes(id)) show(outer, text, false);
 });
 
 for (const kind of ["start", "output", "cancel"]) {

@@ -1,6 +1,6 @@
 // Shows each Prompt Atelier node's result inside the node. All text goes in as text, never as HTML.
 import { app } from "../../scripts/app.js";
-import { addStyles, element, keepWheel, saveDraft, setValue } from "./canvas.js";
+import { addStyles, element, isLoader, keepWheel, saveDraft, setValue } from "./canvas.js";
 import { cardElement } from "./cards.js";
 import { holderOf } from "./documents.js";
 import { watchPicks } from "./pictures.js";
@@ -56,8 +56,7 @@ class View {
       cards.push(element("div", "atelier-note", "The result shows here."));
     }
     // "Ready" is no result, and would contradict the fault.
-    const isLoader = node.constructor.nodeData.category.endsWith("loaders");
-    list.replaceChildren(...[this.#notice, ...(isLoader && this.#notice ? [] : cards)].filter(Boolean));
+    list.replaceChildren(...[this.#notice, ...(isLoader(node) && this.#notice ? [] : cards)].filter(Boolean));
     list.scrollTop = this.#notice ? 0 : scrollTop;
     list.parentElement.classList.toggle("atelier-failed", this.#hasFault);
     if (this.#hasFault) node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);

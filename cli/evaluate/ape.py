@@ -131,9 +131,8 @@ def _models(arguments: argparse.Namespace, runtime: Runtime) -> Models:
     from ...backends.embedder import load_embedder
     from ...methods.ape.evaluation import Models
 
-    model = user = options.make_language_model(arguments, runtime)
-    if arguments.user_llm not in (None, model.name):
-        user = options.make_language_model(arguments, runtime, arguments.user_llm)
+    model = options.make_language_model(arguments, runtime)
+    user = options.make_language_model(arguments, runtime, arguments.user_llm)
     texts = options.make_embedder(arguments, "text_embedder", runtime)
     if not arguments.render:
         return Models(model, user, texts)

@@ -56,9 +56,10 @@ def _judges(arguments: argparse.Namespace, teller: story.Teller) -> tuple[Langua
     """A model that has two jobs is loaded once."""
     from ...backends.embedder import load_embedder
 
-    preset, captioner, judge = PRESETS[arguments.preset], teller.language_model, teller.embedder
-    if (name := arguments.captioner or f"local:{preset.vision_language_model}") != captioner.name:
-        captioner = options.make_language_model(arguments, teller.runtime, name)
+    _ = teller.language_model  # A wrong name shows before the larger models load.
+    preset, judge = PRESETS[arguments.preset], teller.embedder
+    name = arguments.captioner or f"local:{preset.vision_language_model}"
+    captioner = options.make_language_model(arguments, teller.runtime, name)
     default = preset.clip_model if arguments.preset == "small" else preset.text_embedder
     if (name := arguments.judge or default) != judge.name:
         judge = load_embedder(name, teller.runtime)

@@ -1,8 +1,9 @@
 """Checks the panels that have checks, and tries new seeds for those that fail."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ....core.errors import InputError
 from ....core.judging import Judge
 from ....core.pictures import Picture, RenderJob
 from ....core.protocols import Renderer
@@ -37,6 +38,20 @@ class _Retakes:
         panels = list(self.story.panels)
         panels[self.place] = self.panel.but(**changes)
         self.story = self.story.but(panels=panels)
+
+
+def unchecked(panels: Iterable[Panel], budget: int) -> dict[int, Panel]:
+    """By their numbers."""
+    return {number: panel for number, panel in enumerate(panels, 1) if panel.is_unchecked(budget)}
+
+
+def check_checks(panels: Mapping[int, Panel], judge_of: Callable[[str], Judge]) -> None:
+    """Refuses a check that no model can judge, before anything is written or painted."""
+    for number, panel in panels.items():
+        try:
+            judge_of(panel.checks)
+        except InputError as error:
+            raise InputError(f"Panel {number}: {error}") from None
 
 
 def checked(
