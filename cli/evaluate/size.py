@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.image_files import read_image
 from ...core.names import read_pair
 from .. import options, size_options
-from ..tables import listed_path, print_table, read_table
+from ..picture_table import PictureRow, read_picture_table
+from ..tables import print_table
 
 _LABELS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -28,21 +28,18 @@ def register(studies: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ...methods.autocontra.evaluation import ABLATIONS, f1_score
 
-    rows = read_table(arguments.labels, ("image", "small", "big", "label"))
-    for row in rows:
-        if row["label"].lower() not in _LABELS:
-            raise InputError(f"{row['image']} has the label {row['label']!r}. Write true or false.")
-    pairs = [read_pair(row["small"], row["big"]) for row in rows]
+    rows = read_picture_table(arguments.labels, "small", "big", "label")
+    labels = [_label(row) for row in rows]
+    pairs = [read_pair(row.cells["small"], row.cells["big"]) for row in rows]
     runtime = options.make_runtime(arguments)
     scorers = size_options.Scorers(arguments, runtime)
 
     predicted: dict[str, list[bool]] = {name: [] for name in ABLATIONS}
     for done, (row, pair) in enumerate(zip(rows, pairs, strict=True), 1):
-        image = read_image(listed_path(arguments.labels, row["image"]))
+        image = row.picture()
         for name, changes in ABLATIONS.items():
             predicted[name].append(scorers(pair, **changes).judge([image])[0].score > 0)
         runtime.progress("Measuring", done, len(rows))
-    labels = [_LABELS[row["label"].lower()] for row in rows]
     table = [
         {
             "evaluator": name,
@@ -53,3 +50,10 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     print_table(table, arguments.json)
     return 0
+
+
+def _label(row: PictureRow) -> bool:
+    label = row.cells["label"]
+    if label.lower() not in _LABELS:
+        raise InputError(f"{row} has the label {label!r}. Write true or false.")
+    return _LABELS[label.lower()]
