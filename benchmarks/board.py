@@ -11,7 +11,7 @@ from typing import Any
 
 from playwright.sync_api import expect, sync_playwright
 
-from scripts.environment import ROOT, find_browser
+from scripts.environment import OFFLINE_BROWSER, ROOT, find_browser
 from scripts.host import Host
 from testbed.graphs import node
 from testbed.stage.graphs import stage_host, studio
@@ -65,9 +65,8 @@ def _in_the_browser(host: Host, story: Any) -> dict[str, float]:
     quiet = {"Comfy.TutorialCompleted": True, "Comfy.Workflow.ShowMissingModelsWarning": False}
     host.call("/settings", quiet | {"LiteGraph.Canvas.MaximumFps": 10})
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_browser())
+        browser = playwright.chromium.launch(executable_path=find_browser(), args=OFFLINE_BROWSER)
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
-        page.route(lambda url: not url.startswith(host.url), lambda route: route.fulfill(json=[]))
         page.goto(host.url)
         page.wait_for_function("() => window.app?.extensionManager?.workflow.activeWorkflow")
 

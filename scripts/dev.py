@@ -60,10 +60,13 @@ def _test(options: list[str]) -> None:
     _check_types()
     # Two workers, each with its own ComfyUI and half of the cores.
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 2) // 2))}
+    # By default, large tensors are mapped afresh page by page, which is a tenth of the tests' time.
+    memory = {"THP_MEM_ALLOC_ENABLE": "1", "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+    memory["MALLOC_TRIM_THRESHOLD_"] = str(256 << 20)
     # Left to itself, xdist starts the files with few but long tests last, and a worker sits idle.
     workers = ["-n2", "--dist=loadfile", "--no-loadscope-reorder"]
     pytest = [str(PYTHON), "-m", "pytest", *workers, *options]
-    subprocess.run(pytest, check=True, cwd=ROOT, env=threads | dict(os.environ))
+    subprocess.run(pytest, check=True, cwd=ROOT, env=threads | memory | dict(os.environ))
 
 
 def _test_device(options: list[str]) -> int:

@@ -16,6 +16,12 @@ WORK = ROOT / ".dev"
 MODELS = WORK / "models"
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# Chromium then reaches loopback alone. Routing its requests would add a third to each page's load.
+OFFLINE_BROWSER = [
+    "--disable-quic",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 _TORCH = ["torch==2.14.1", "torchvision==0.29.1"]
 # ComfyUI's makers publish no package. This wheel holds an exact copy of their version 0.3.75.

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from scripts.environment import find_browser
+from scripts.environment import OFFLINE_BROWSER, find_browser
 from scripts.host import running_host
 from testbed.samples import KEY
 from testbed.stand_ins import install_stand_ins
@@ -22,7 +22,7 @@ def host(tmp_path_factory, endpoints_file):
 def browser():
     expect.set_options(timeout=60_000)  # Only a failing test waits this long.
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser(), args=["--disable-quic"])
+        yield playwright.chromium.launch(executable_path=find_browser(), args=OFFLINE_BROWSER)
 
 
 @pytest.fixture

@@ -9,10 +9,11 @@ from scripts.workflows import with_small_models
 from testbed.graphs import QUICK, bundled
 from testbed.stage.graphs import SAMPLING
 
-# The host's own: files that a new user lacks, its look-ups on the web, which it blocks itself,
-# and its complaint about a subgraph that was made by a script.
+# The host's own: files that a new user lacks, its look-ups on the web, which are blocked, and its
+# complaint about a subgraph that was made by a script.
 HOST_NOISE = re.compile(
-    r"/api/userdata|/user\.css|/templates/|https://.*Content Security Policy|never set up"
+    r"/api/userdata|/user\.css|/templates/|never set up"
+    r"|https://.*Content Security Policy|https://[\w.]*comfy\.org"
 )
 
 # Notes the runs that the page is sending, has sent, and has heard the end of.
@@ -38,7 +39,6 @@ class Canvas:
         self.host, self.page, self.errors = host, page, []
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", self._note)
-        page.route(lambda url: not url.startswith(host.url), lambda route: route.fulfill(json=[]))
 
     def _note(self, message):
         text = f"{message.text} {message.location['url']}"
