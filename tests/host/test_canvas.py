@@ -14,7 +14,7 @@ from testbed.every_writer import script
 from testbed.graphs import on_stand_ins
 from testbed.world import sizes
 from testbed.world.writer import server_script
-from tests.support.canvas import open_runnable
+from tests.support.canvas import assert_nodes_stand_apart_in_titled_groups, open_runnable
 
 RELEASED = sorted((ROOT / "tests/data").glob("*-api.json"))
 
@@ -68,6 +68,7 @@ def test_poet_shows_each_words_contribution_and_the_kept_prompts(canvas, server)
     ).to_have_count(10)
     canvas.look_at("HomogeneityExpand")
     canvas.screenshot("poet")
+    assert_nodes_stand_apart_in_titled_groups(canvas.saved())
 
     kept.nth(1).get_by_role("button", name="Take further").dispatch_event("click")
     outputs = canvas.run()
@@ -103,6 +104,8 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     use = canvas.page.get_by_role("button", name="Use next round")
     expect(use).to_have_count(1)
     canvas.screenshot(f"personalize-{'nodes2' if nodes_2 else 'classic'}")
+    if not nodes_2:  # Nodes 2.0 gives pictures a height of its own.
+        assert_nodes_stand_apart_in_titled_groups(canvas.saved())
 
     canvas.set("HomogeneityExpand", profile="Note: for a poster")
     use.dispatch_event("click")

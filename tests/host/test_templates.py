@@ -12,9 +12,13 @@ from playwright.sync_api import expect
 from prompt_atelier.core.presets import DEFAULT
 from scripts.environment import ROOT
 from testbed.graphs import WORKFLOWS, our_nodes
-from tests.support.canvas import Canvas, every_node, shipped
+from tests.support.canvas import (
+    Canvas,
+    assert_nodes_stand_apart_in_titled_groups,
+    every_node,
+    shipped,
+)
 
-TITLE_BAR = 30
 every_workflow = pytest.mark.parametrize("name", WORKFLOWS)
 
 
@@ -81,17 +85,6 @@ def test_a_disagreement_is_noticed(canvas, spoil):
     spoil(next(node for node in saved["nodes"] if node["id"] == 8), twin["8"]["inputs"])
     with pytest.raises(AssertionError):
         assert_agreement(canvas, saved, twin)
-
-
-def assert_nodes_stand_apart_in_titled_groups(saved):
-    groups = [group["bounding"] for group in saved["groups"] if group["title"].strip()]
-    boxes = [(node["type"], *node["pos"], *node["size"]) for node in saved["nodes"]]
-    for index, (kind, x, y, w, h) in enumerate(boxes):
-        inside = (a <= x <= a + c - w and b + TITLE_BAR <= y <= b + d - h for a, b, c, d in groups)
-        assert any(inside), kind
-        for other, x2, y2, w2, h2 in boxes[:index]:
-            is_beside = x + w <= x2 or x2 + w2 <= x
-            assert is_beside or y + h + TITLE_BAR <= y2 or y2 + h2 + TITLE_BAR <= y, (kind, other)
 
 
 @every_workflow

@@ -9,6 +9,7 @@ from scripts.workflows import with_small_models
 from testbed.graphs import QUICK, bundled
 from testbed.stage.graphs import SAMPLING
 
+TITLE_BAR = 30
 # The host's own: files that a new user lacks, its look-ups on the web, which are blocked, and its
 # complaint about a subgraph that was made by a script.
 HOST_NOISE = re.compile(
@@ -165,6 +166,17 @@ def every_node(workflow):
     """Those in subgraphs too."""
     graphs = [workflow, *workflow.get("definitions", {}).get("subgraphs", ())]
     return [node for graph in graphs for node in graph["nodes"]]
+
+
+def assert_nodes_stand_apart_in_titled_groups(saved):
+    groups = [group["bounding"] for group in saved["groups"] if group["title"].strip()]
+    boxes = [(node["type"], *node["pos"], *node["size"]) for node in saved["nodes"]]
+    for index, (kind, x, y, w, h) in enumerate(boxes):
+        inside = (a <= x <= a + c - w and b + TITLE_BAR <= y <= b + d - h for a, b, c, d in groups)
+        assert any(inside), kind
+        for other, x2, y2, w2, h2 in boxes[:index]:
+            is_beside = x + w <= x2 or x2 + w2 <= x
+            assert is_beside or y + h + TITLE_BAR <= y2 or y2 + h2 + TITLE_BAR <= y, (kind, other)
 
 
 def open_runnable(canvas, name, **settings):
