@@ -35,7 +35,7 @@ class AtelierFeedback(PictureNode):
     def define_schema(cls) -> io.Schema:
         return sockets.schema(
             node_id="AtelierFeedback",
-            result_height=220,
+            result_height=320,
             display_name="Learn Preferences",
             category=f"{sockets.CATEGORY}/POET",
             description="Turns your rating and the pictures that you like and dislike into a "

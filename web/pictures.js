@@ -4,6 +4,8 @@ import { app } from "../../scripts/app.js";
 import { button, element, findWidget, group, saveDraft, setValue } from "./canvas.js";
 
 const NUMBERED = { most_liked: true, least_liked: false };
+// By the node: the pictures that it offers, and the element that shows them.
+const offered = new WeakMap();
 
 export function inputFileUrl(subfolder, filename) {
   return api.apiURL(`/view?${new URLSearchParams({ filename, subfolder, type: "input" })}`);
@@ -66,7 +68,7 @@ function pickByNumbers(node, choices) {
     const widget = findWidget(node, name);
     const picture = choices[widget.value - 1];
     if (!picture) continue;
-    widget.value = 0;
+    setValue(widget, 0);
     pick(node, picture, liked);
   }
 }
@@ -84,11 +86,17 @@ export function choicesElement(node, choices) {
     cell.onclick = () => pick(node, picture, { undefined: true, true: false }[liked]);
     return cell;
   });
-  return group("atelier-choices", ...cells);
+  const shown = group("atelier-choices", ...cells);
+  offered.set(node, { choices, shown });
+  return shown;
 }
 
-export function watchPicks(node, redraw) {
+export function watchPicks(node) {
   if (!findWidget(node, "picks")) return;
+  function redraw() {
+    const { choices, shown } = offered.get(node) ?? {};
+    if (shown?.parentElement) shown.replaceWith(choicesElement(node, choices));
+  }
   // Later, since drawing the choices may itself set these widgets.
   for (const name of ["picks", ...Object.keys(NUMBERED)]) {
     findWidget(node, name).callback = () => queueMicrotask(redraw);
@@ -96,6 +104,6 @@ export function watchPicks(node, redraw) {
 }
 
 export function clearFeedback(node) {
-  for (const name of ["rating", ...Object.keys(NUMBERED)]) findWidget(node, name).value = 0;
-  findWidget(node, "picks").value = "";
+  for (const name of ["rating", ...Object.keys(NUMBERED)]) setValue(findWidget(node, name), 0);
+  setValue(findWidget(node, "picks"), "");
 }

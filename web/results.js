@@ -102,7 +102,7 @@ app.registerExtension({
     if (!heights.has(node.comfyClass)) return;
     const view = new View(node, heights.get(node.comfyClass));
     views.set(node, view);
-    watchPicks(node, () => view.draw());
+    watchPicks(node);
     const onConfigure = node.onConfigure;
     node.onConfigure = function (...parameters) {
       onConfigure?.apply(this, parameters);

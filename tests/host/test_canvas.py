@@ -86,6 +86,10 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     def profile():
         return inputs(canvas.api_form(), "HomogeneityExpand")["profile"]
 
+    def shown_number(name):
+        row = canvas.page.locator(".lg-node-widget", has_text=name)
+        return row.locator("input").input_value()
+
     server.script = server_script
     open_runnable(canvas, "poet_personalize", **{"Comfy.VueNodes.Enabled": nodes_2})
     canvas.set("HomogeneityExpand", candidates=10)
@@ -104,7 +108,9 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     use = canvas.page.get_by_role("button", name="Use next round")
     expect(use).to_have_count(1)
     canvas.screenshot(f"personalize-{'nodes2' if nodes_2 else 'classic'}")
-    if not nodes_2:  # Nodes 2.0 gives pictures a height of its own.
+    if nodes_2:  # It keeps its own copy of each value that it shows.
+        assert shown_number("least_liked") == "0" and shown_number("rating") == "5"
+    else:
         assert_nodes_stand_apart_in_titled_groups(canvas.saved())
 
     canvas.set("HomogeneityExpand", profile="Note: for a poster")
@@ -115,6 +121,8 @@ def test_feedback_becomes_a_profile_that_is_saved_and_steers_the_next_round(
     use.dispatch_event("click")
     canvas.await_empty_queue()
     assert inputs(canvas.api_form(), "HomogeneityExpand")["seed"] == 4
+    if nodes_2:
+        assert shown_number("rating") == "0"
     canvas.load(json.dumps(canvas.saved()))
     assert {"Like: snow", "Note: for a poster"} <= set(profile().splitlines())
     assert inputs(canvas.api_form(), "AtelierFeedback")["rating"] == 0
